@@ -1,0 +1,1 @@
+"""Stored trials → pandas → statistics → seaborn. Nothing here simulates."""

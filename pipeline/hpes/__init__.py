@@ -1,0 +1,35 @@
+"""Tune learning in a spiking network.
+
+Names are imported on first use: Nengo, Numba, hyperopt and pandas take seconds to load, and most
+commands need only some of them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hpes.errors import UserError
+
+if TYPE_CHECKING:
+    from hpes.api import load, objective, search
+    from hpes.engine import Simulator
+    from hpes.rule import HPES
+
+__all__ = ["HPES", "Simulator", "UserError", "load", "objective", "search"]
+
+_MODULES = {
+    "HPES": "hpes.rule",
+    "Simulator": "hpes.engine",
+    "load": "hpes.api",
+    "objective": "hpes.api",
+    "search": "hpes.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hpes' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

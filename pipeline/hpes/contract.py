@@ -1,0 +1,47 @@
+"""What a task offers to a search. Built-in tasks and users' objectives meet the same contract.
+
+Tasks know nothing of searches, and searches nothing of neurons: both know only this module.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Params = dict[str, Any]
+"""Parameter values by name, as plain data that JSON can hold."""
+
+Objective = Callable[[Params, int], float | Mapping[str, Any]]
+"""`objective(params, seed)` returns a loss, or measures by name.
+
+A measure is a number, a string or a list of numbers (a curve). The measure `loss` is minimised; a
+task that only measures has none. The same parameters and seed must give the same measures.
+"""
+
+
+def _nothing(params: Params) -> dict[str, Any]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Task:
+    """An objective, and what a search needs to know about it."""
+
+    name: str
+
+    version: str
+    """Changes whenever the same parameters and seed would give other measures."""
+
+    objective: Objective
+
+    resolve: Callable[[Params], Params] = dict
+    """Checks parameters and returns them with every default filled in, without simulating.
+
+    Raises `UserError`, naming the key and the value. A default that depends on other parameters
+    is returned as None, so that a resolved set stays right when a searched value replaces one.
+    """
+
+    comparisons: Callable[[Params], dict[str, Params]] = _nothing
+    """The points to score beside a winner, on the winner's seeds: label → whole parameters."""
+
+    derived: Callable[[Params], dict[str, float]] = _nothing
+    """Quantities that follow from the parameters and are shown with them, such as κS."""
