@@ -1,0 +1,37 @@
+"""Saves a figure as PNG and PDF, beside the table that it shows."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hpes_analysis.export import write_csv
+from hpes_analysis.style import PAGE_WIDTH, publication_style
+
+
+@dataclass(frozen=True)
+class SavedFigure:
+    """What a page needs to show a figure and to link to its files."""
+
+    name: str
+    png: bytes
+    width: float
+    """As a share of the page's width, so that text has one size in every figure."""
+
+    @property
+    def data_uri(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+
+@publication_style()
+def save_figure(figure: Figure, table: pd.DataFrame, out: Path, name: str) -> SavedFigure:
+    """Writes `name.png`, `name.pdf` and `name.csv` in the folder `out`."""
+    out.mkdir(parents=True, exist_ok=True)
+    png = out / f"{name}.png"
+    figure.savefig(png, metadata={"Software": None})
+    figure.set_layout_engine("none")  # laying out is half of a save, and once is enough
+    figure.savefig(out / f"{name}.pdf", metadata={"CreationDate": None})
+    write_csv(table, out / f"{name}.csv")
+    return SavedFigure(name, png.read_bytes(), min(1.0, figure.get_figwidth() / PAGE_WIDTH))
