@@ -45,3 +45,10 @@ class Task:
 
     derived: Callable[[Params], dict[str, float]] = _nothing
     """Quantities that follow from the parameters and are shown with them, such as κS."""
+
+    replay: Callable[[Params, int], Mapping[str, Any]] | None = None
+    """Runs the objective again and returns NumPy arrays by name, which are stored with a winner.
+
+    The report draws `time`, `output` and `target` (time × dimensions), `spike_times` and
+    `spike_neurons`, and `weights_before` and `weights_after` (post × pre). Each is optional.
+    """
