@@ -1,0 +1,139 @@
+"""Tasks that learn a vector function: transmission, binding, or one that a user gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import hpes
+from hpes.contract import Params, Task
+from hpes.errors import UserError
+from hpes.tasks.settings import FunctionParameters, Target, settle
+from hpes.tasks.signals import Array
+
+if TYPE_CHECKING:
+    from hpes.tasks.trial import Trial
+
+VERSION = "1"
+
+Simulator = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class FunctionLearning:
+    """The objective of learning `target`. `simulator` is `hpes.Simulator` unless given."""
+
+    target: Target
+
+    def __call__(
+        self, params: Params, seed: int, *, simulator: Simulator | None = None
+    ) -> dict[str, Any]:
+        return self.trial(params, seed).measure(simulator or hpes.Simulator)
+
+    def replay(
+        self, params: Params, seed: int, *, simulator: Simulator | None = None
+    ) -> dict[str, Array]:
+        """The same trial again, as arrays to look at.
+
+        `time`, `target` and `output` cover the first 2 s of the final test, as do `spike_times`
+        and `spike_neurons` for up to 50 post neurons. `weights_before` and `weights_after` have
+        a row for each post neuron, and leave out its gain.
+        """
+        return self.trial(params, seed).replay(simulator or hpes.Simulator)
+
+    def trial(self, params: Params, seed: int) -> "Trial":
+        """The trial's parts, unbuilt. Its `network` is a `nengo.Network`."""
+        from hpes.tasks.trial import Trial  # Nengo is slow to import
+
+        return Trial(settle(self.target, self._check(params)), seed)
+
+    def resolve(self, params: Params) -> Params:
+        given = self._check(params)
+        settle(self.target, given)
+        return given.model_dump()
+
+    def comparisons(self, params: Params) -> dict[str, Params]:
+        given = self._check(params)
+        return {label: given.model_dump() | change for label, change in given.rivals().items()}
+
+    def derived(self, params: Params) -> dict[str, float]:
+        return {"κS": self._check(params).supervised_rate}
+
+    def _check(self, params: Params) -> FunctionParameters:
+        return FunctionParameters.check(self.target.defaults | params)
+
+
+def _task(name: str, target: Target) -> Task:
+    learning = FunctionLearning(target)
+    return Task(name, VERSION, learning, learning.resolve, learning.comparisons, learning.derived)
+
+
+def transmit(pointers: Array) -> Array:
+    """Each row, unchanged."""
+    return pointers
+
+
+def bind(pairs: Array) -> Array:
+    """The circular convolution `z_k = Σ_j a_j b_(k−j)` of the two halves of each row."""
+    a, b = np.split(pairs, 2, axis=-1)
+    return np.fft.irfft(np.fft.rfft(a) * np.fft.rfft(b), a.shape[-1])
+
+
+TRANSMISSION = _task(
+    "transmission",
+    Target(
+        transmit,
+        pointers=1,
+        radius=1.0,
+        defaults={"learning_rate": 3.5189e-3, "supervision_ratio": 0.7980},
+    ),
+)
+
+BINDING = _task(
+    "binding",
+    Target(
+        bind,
+        pointers=2,
+        radius=1.3,
+        defaults={"learning_rate": 2.3790e-3, "supervision_ratio": 0.7252},
+        protocol_defaults={
+            "held-out": {"learning_time": 80.0},
+            "paper": {"learning_time": 80.0, "tests": 20, "test_time": 5.0},
+        },
+    ),
+)
+
+
+def function_task(function: Callable[[Array], Any], dimensions: int, *, pointers: int = 0) -> Task:
+    """A task that learns `function`, with the network, control and protocols of `binding`.
+
+    `function` takes one vector and returns a number or a vector, as in `nengo.Connection`. Its
+    input is a point in the unit ball of `dimensions` dimensions or, given `pointers`, that many
+    unit vectors of `dimensions` each, end to end. `post`'s radius is set to cover the results.
+    """
+    if not callable(function):
+        raise UserError(f"function = {function!r}: should be a function of one vector")
+    if not isinstance(pointers, int) or pointers < 0:
+        raise UserError(f"pointers = {pointers!r}: should be a whole number, 0 or more")
+    name = getattr(function, "__name__", type(function).__name__)
+    target = Target(
+        partial(_row_by_row, function, name), pointers, defaults={"dimensions": dimensions}
+    )
+    return _task(name, target)
+
+
+def _row_by_row(function: Callable[[Array], Any], name: str, inputs: Array) -> Array:
+    results: list[Array] = []
+    for row in inputs:
+        try:
+            result = np.array(function(row.copy()), dtype=float, ndmin=1)
+        except Exception as error:
+            raise UserError(f"{name}({row}) failed: {type(error).__name__}: {error}") from error
+        if result.ndim > 1 or not result.size or not np.isfinite(result).all():
+            raise UserError(f"{name}({row}) should give a vector of finite numbers, not {result}")
+        if results and result.size != results[0].size:
+            raise UserError(f"{name} gave {results[0].size} numbers, and then {result.size}")
+        results.append(result)
+    return np.array(results)

@@ -1,0 +1,113 @@
+"""How tasks check their parameters, and the parameters that every learning task has."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+import psutil
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hpes.contract import Params
+from hpes.errors import UserError
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+NonNegative = Annotated[float, Field(ge=0, le=1e9)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Intercept = Annotated[float, Field(ge=-1, le=1)]
+
+
+class Parameters(BaseModel):
+    """A task's parameters. Types are strict, so that `true` is never taken for a number."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def check(cls, params: Params) -> Self:
+        """Validates `params`, raising `UserError` with each bad key and its value."""
+        plain = {key: _plain(value) for key, value in params.items()}
+        try:
+            return cls.model_validate(plain)
+        except ValidationError as error:
+            raise UserError("; ".join(cls._explain(e) for e in error.errors())) from None
+
+    @classmethod
+    def _explain(cls, error: Any) -> str:
+        if not error["loc"]:
+            return str(error["ctx"]["error"])
+        key = str(error["loc"][0])
+        if error["type"] == "missing":
+            return f"{key} must be given"
+        given = f"{key} = {error['input']!r}"
+        if error["type"] != "extra_forbidden":
+            return f"{given}: {error['msg'].removeprefix('Input ')}"
+        if nearest := get_close_matches(key.lower(), cls.model_fields, n=1):
+            return f"{given}: unknown parameter. Did you mean {nearest[0]}?"
+        return f"{given}: unknown parameter. The task takes {', '.join(cls.model_fields)}"
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars and whole floats, as samplers produce them, count as Python's numbers."""
+    value = value.item() if getattr(value, "shape", None) == () else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+class Learning(Parameters):
+    """The size of a network and how it learns."""
+
+    neurons_per_dimension: Count = 25
+
+    learning_rate: NonNegative = 1e-3
+    """κ, in the paper's units."""
+
+    supervision_ratio: Fraction = 0.8
+    """S: 1 is PES, 0 is spiking BCM."""
+
+    learning_rate_decay: Annotated[float, Field(ge=1, le=1e9)] = 1.0
+    """κ falls exponentially, by this factor from the start of learning to its end."""
+
+    gain_exponent: Annotated[float, Field(ge=-2, le=2)] = 1.0
+    """The weight update has the factor gain ** gain_exponent."""
+
+    control: bool = False
+    """Solve for the weights by least squares instead of learning them."""
+
+    def rivals(self) -> dict[str, Params]:
+        """The changes that make the control, and PES at the same κS."""
+        if self.control:
+            return {}
+        rivals: dict[str, Params] = {"control": {"control": True}}
+        if 0 < self.supervision_ratio < 1:
+            rivals["S = 1 at the same κS"] = {
+                "learning_rate": self.supervised_rate,
+                "supervision_ratio": 1.0,
+            }
+        return rivals
+
+    @property
+    def supervised_rate(self) -> float:
+        """κS, the rate of the supervised term."""
+        return self.learning_rate * self.supervision_ratio
+
+
+def require_ordered(name: str, low: float, high: float) -> None:
+    """Refuses a range of intercepts that is reversed or holds only 1, where gain is infinite."""
+    if low > high or low == 1:
+        raise UserError(
+            f"{name}_low = {low:g} must be below 1, and no more than {name}_high = {high:g}"
+        )
+
+
+def require_memory(needed: float, cause: str) -> None:
+    """Refuses what would take more bytes than this machine has. `cause` names keys and values."""
+    total = psutil.virtual_memory().total
+    if needed > total:
+        raise UserError(
+            f"{cause} would need about {needed / 1e9:,.0f} GB of memory, "
+            f"and this machine has {total / 1e9:,.0f} GB"
+        )
+
+
+def network_bytes(n_pre: int, n_post: int, n_eval_points: int = 5000) -> float:
+    """Roughly the peak memory of building and running a learned connection."""
+    solving = 4 * n_eval_points * max(n_pre, n_post) + 2 * min(n_pre, n_eval_points) ** 2
+    return 8.0 * (6 * n_pre * n_post + solving)
