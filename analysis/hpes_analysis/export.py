@@ -1,10 +1,13 @@
 """Tables as CSV, JSON and Parquet. The same table always gives the same bytes."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from hpes.errors import UserError
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -17,8 +20,48 @@ def csv_text(table: pd.DataFrame) -> str:
     return cells.rename(columns=_cell).to_csv(index=False, lineterminator="\n")
 
 
+def json_text(table: pd.DataFrame) -> str:
+    """A list with one object a row, at full precision. What is missing or not finite is null."""
+    rows = (json.dumps(_finite(row), ensure_ascii=False) for row in table.to_dict("records"))
+    return "[" + ",".join(f"\n  {row}" for row in rows) + "\n]\n"
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     path.write_text(csv_text(table), encoding="utf-8", newline="")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Writes the format that the path's suffix names."""
+    match path.suffix.lower():
+        case ".csv":
+            write_csv(table, path)
+        case ".json":
+            path.write_text(json_text(table), encoding="utf-8", newline="")
+        case ".parquet":
+            _one_type_a_column(table).to_parquet(path, index=False)
+        case _:
+            raise UserError(f"cannot tell the format of {path}: end it in .csv, .json or .parquet")
+
+
+def _one_type_a_column(table: pd.DataFrame) -> pd.DataFrame:
+    """A Parquet column has one type, so choices such as `[1, "auto"]` become JSON text."""
+    import pyarrow as pa  # only Parquet needs it
+
+    typed = table.copy()
+    for name in table.columns[table.dtypes == "object"]:
+        try:
+            pa.array(table[name], from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            typed[name] = table[name].map(json.dumps, na_action="ignore")
+    return typed
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _finite(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _cell(value: Any) -> Any:

@@ -30,8 +30,11 @@ def save_figure(figure: Figure, table: pd.DataFrame, out: Path, name: str) -> Sa
     """Writes `name.png`, `name.pdf` and `name.csv` in the folder `out`."""
     out.mkdir(parents=True, exist_ok=True)
     png = out / f"{name}.png"
+    if layout := figure.get_layout_engine():
+        # Left in place, the engine would run again, after a draft drawing, for each format.
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(png, metadata={"Software": None})
-    figure.set_layout_engine("none")  # laying out is half of a save, and once is enough
     figure.savefig(out / f"{name}.pdf", metadata={"CreationDate": None})
     write_csv(table, out / f"{name}.csv")
     return SavedFigure(name, png.read_bytes(), min(1.0, figure.get_figwidth() / PAGE_WIDTH))
