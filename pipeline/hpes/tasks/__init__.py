@@ -16,6 +16,10 @@ __all__ = ["NAMES", "find", "function_task"]
 _HOMES = {
     "transmission": ("functions", "TRANSMISSION"),
     "binding": ("functions", "BINDING"),
+    "digits": ("digits", "DIGITS"),
+    "unsupervised": ("unsupervised", "UNSUPERVISED"),
+    "stdp": ("spike_timing", "STDP"),
+    "stdp-frequency": ("spike_timing", "STDP_FREQUENCY"),
 }
 
 NAMES = tuple(_HOMES)

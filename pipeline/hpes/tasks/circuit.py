@@ -6,6 +6,7 @@
 `error` holds actual − target, as Nengo 4 has it; the paper's E is its negative.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import nengo
@@ -136,7 +137,7 @@ def require_finite(values: Array, learning_rate: float, steps: int) -> Array:
     return values
 
 
-def solved_weights(sim: Any, connection: nengo.Connection) -> Array:
+def solved_weights(built: Mapping[Any, Any], connection: nengo.Connection) -> Array:
     """The full matrix `e_j · d_i / r` that a decoded connection stands for."""
     post = connection.post_obj
-    return sim.data[post].encoders @ sim.data[connection].weights / post.radius
+    return built[post].encoders @ built[connection].weights / post.radius

@@ -55,11 +55,10 @@ class FunctionLearning:
         return given.model_dump()
 
     def comparisons(self, params: Params) -> dict[str, Params]:
-        given = self._check(params)
-        return {label: given.model_dump() | change for label, change in given.rivals().items()}
+        return FunctionParameters.comparisons(self.target.defaults | params)
 
     def derived(self, params: Params) -> dict[str, float]:
-        return {"κS": self._check(params).supervised_rate}
+        return FunctionParameters.derived(self.target.defaults | params)
 
     def _check(self, params: Params) -> FunctionParameters:
         return FunctionParameters.check(self.target.defaults | params)

@@ -13,6 +13,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(ge=1, le=1e9)]
 Intercept = Annotated[float, Field(ge=-1, le=1)]
 
 
@@ -31,12 +32,13 @@ class Parameters(BaseModel):
             raise UserError("; ".join(cls._explain(e) for e in error.errors())) from None
 
     @classmethod
+    def resolve(cls, params: Params) -> Params:
+        """`params`, checked, with every default filled in."""
+        return cls.check(params).model_dump()
+
+    @classmethod
     def _explain(cls, error: Any) -> str:
-        if not error["loc"]:
-            return str(error["ctx"]["error"])
         key = str(error["loc"][0])
-        if error["type"] == "missing":
-            return f"{key} must be given"
         given = f"{key} = {error['input']!r}"
         if error["type"] != "extra_forbidden":
             return f"{given}: {error['msg'].removeprefix('Input ')}"
@@ -62,7 +64,7 @@ class Learning(Parameters):
     supervision_ratio: Fraction = 0.8
     """S: 1 is PES, 0 is spiking BCM."""
 
-    learning_rate_decay: Annotated[float, Field(ge=1, le=1e9)] = 1.0
+    learning_rate_decay: Decay = 1.0
     """κ falls exponentially, by this factor from the start of learning to its end."""
 
     gain_exponent: Annotated[float, Field(ge=-2, le=2)] = 1.0
@@ -71,22 +73,24 @@ class Learning(Parameters):
     control: bool = False
     """Solve for the weights by least squares instead of learning them."""
 
-    def rivals(self) -> dict[str, Params]:
-        """The changes that make the control, and PES at the same κS."""
-        if self.control:
-            return {}
-        rivals: dict[str, Params] = {"control": {"control": True}}
-        if 0 < self.supervision_ratio < 1:
-            rivals["S = 1 at the same κS"] = {
-                "learning_rate": self.supervised_rate,
+    @classmethod
+    def comparisons(cls, params: Params) -> dict[str, Params]:
+        """The control, and PES with the same rate of supervised learning."""
+        given = cls.check(params)
+        changes: dict[str, Params] = {"control": {"control": True}}
+        if 0 < given.supervision_ratio < 1:
+            changes["S = 1 at the same κS"] = {
+                "learning_rate": given.learning_rate * given.supervision_ratio,
                 "supervision_ratio": 1.0,
             }
-        return rivals
+        whole = given.model_dump()
+        return {} if given.control else {label: whole | new for label, new in changes.items()}
 
-    @property
-    def supervised_rate(self) -> float:
+    @classmethod
+    def derived(cls, params: Params) -> dict[str, float]:
         """κS, the rate of the supervised term."""
-        return self.learning_rate * self.supervision_ratio
+        given = cls.check(params)
+        return {"κS": given.learning_rate * given.supervision_ratio}
 
 
 def require_ordered(name: str, low: float, high: float) -> None:

@@ -1,5 +1,7 @@
 """The two ways to teach and test a function: the paper's, and one with held-out inputs."""
 
+from functools import cache
+
 import nengo
 import numpy as np
 
@@ -96,14 +98,16 @@ class Paper:
 
 
 def _through(synapse: nengo.LinearFilter, signal: Array) -> Array:
-    """`signal` as a connection with this synapse would deliver it, one step late."""
-    impulse = np.zeros(IMPULSE_STEPS)
-    impulse[1] = 1
-    response = synapse.filt(impulse, dt=DT, y0=0)
+    """`signal` as a connection with this synapse would deliver it."""
+    response = _impulse_response(synapse)
     return np.stack([np.convolve(row, response)[: len(row)] for row in signal.T], axis=1)
 
 
-IMPULSE_STEPS = 250
-"""After this many steps, what is left of a 10 ms synapse's response is below 1e-9."""
+@cache
+def _impulse_response(synapse: nengo.LinearFilter) -> Array:
+    impulse = np.zeros((250, 1))  # by then, under 1e-9 of a 10 ms synapse's response is left
+    impulse[1] = 1  # a connection is one step late
+    return synapse.filt(impulse, dt=DT, y0=0).ravel()
+
 
 PROTOCOLS: dict[str, type[HeldOut | Paper]] = {"held-out": HeldOut, "paper": Paper}

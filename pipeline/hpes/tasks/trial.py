@@ -115,7 +115,7 @@ class Trial:
     def _initial_weights(self, sim: Any) -> Array:
         if not self.settings.learning.control:
             return self.connection.transform.init
-        return circuit.solved_weights(sim, self.connection)
+        return circuit.solved_weights(sim.data, self.connection)
 
     def _final_weights(self, sim: Any) -> Array:
         if self.settings.learning.control:
