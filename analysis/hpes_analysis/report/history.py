@@ -1,0 +1,70 @@
+"""Whether more trials are likely to help."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hpes_analysis import wording
+from hpes_analysis.report import marks
+from hpes_analysis.report.scores import losses_by_seed
+from hpes_analysis.report.section import Plot, Section
+from hpes_analysis.report.view import StudyView
+from hpes_analysis.style import INK, new_figure
+from hpes_analysis.variables import Variable
+
+_MIN_TRIALS = 20
+_SLIGHT = 0.01  # a gain, as a share of the best loss, that is not worth more trials
+
+
+def history(view: StudyView) -> Section | None:
+    if view.scored.empty or view.study.definition.sampler == "grid":
+        return None
+    table = view.table[["number", "state", "loss"]].assign(best=view.scored["loss"].cummin())
+    table["best"] = table["best"].ffill()
+    caption = "Each trial's loss in the search, and the lowest so far."
+    plot = Plot("history", history_figure(table, view), table, caption)
+    answer = convergence(table[table["state"].isin(["done", "failed", "stopped"])], _noise(view))
+    return Section("Convergence", "Has the search converged?", answer, plots=[plot])
+
+
+def _noise(view: StudyView) -> float | None:
+    """The standard deviation that seeds alone give a trial's loss, near the winner."""
+    if view.study.winner and len(losses := losses_by_seed(view.study.winner.score)) > 1:
+        return losses.std() / view.study.definition.seeds**0.5
+    return None
+
+
+def convergence(finished: pd.DataFrame, noise: float | None) -> str:
+    """Judges by what the last third of the trials gained."""
+    recent = len(finished) // 3
+    if len(finished) < _MIN_TRIALS or pd.isna(before := finished["best"].iloc[-recent - 1]):
+        return (
+            f"Too early to say, with {wording.count(finished['loss'].count(), 'completed trial')}."
+        )
+    best = finished["best"].iloc[-1]
+    if best == before:
+        found = finished["number"][finished["loss"].idxmin()]
+        later = (finished["number"] > found).sum()
+        return f"It has levelled off: none of the {later:,} trials since trial {found} beat it."
+    gain = before - best
+    change = f"the last {recent:,} trials lowered the best loss by {wording.number(gain, 2)}"
+    if noise is not None and gain <= noise:
+        return (
+            f"It has levelled off: {change}, which is within the {wording.number(noise, 2)} "
+            "by which a trial's loss varies with its seed."
+        )
+    if gain <= _SLIGHT * abs(before):
+        return f"It has levelled off: {change}, which is under {_SLIGHT:.0%} of it."
+    return f"Not yet: {change}, to {wording.number(best)}. More trials may find a better point."
+
+
+def history_figure(table: pd.DataFrame, view: StudyView) -> Figure:
+    figure, (ax,) = new_figure(height=2.4)
+    trial = Variable("number", 0, max(3, table["number"].max()))
+    marks.trials(ax, table, trial, view.loss)
+    ax.step(table["number"], table["best"], where="post", color=INK, lw=1, label="lowest so far")
+    marks.unfinished(ax, table, trial)
+    marks.star(ax, view.chosen_row, trial, view.loss, view.chosen_label)
+    trial.dress(ax, "x", "Trial")
+    view.loss.dress(ax, "y")
+    marks.legend(figure)
+    return figure

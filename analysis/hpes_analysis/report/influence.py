@@ -1,0 +1,109 @@
+"""The loss against each parameter, and which parameters matter."""
+
+import pandas as pd
+import seaborn as sns
+from matplotlib import ticker
+from matplotlib.figure import Figure
+
+from hpes_analysis import wording
+from hpes_analysis.report import marks
+from hpes_analysis.report.section import Plot, Section
+from hpes_analysis.report.view import StudyView
+from hpes_analysis.style import BLUE, PAGE_WIDTH, SKY, new_figure
+from hpes_analysis.variables import Variable
+
+_MAX_PANELS = 12
+_NEGLIGIBLE = 0.02  # of the variance
+
+
+def best_values(view: StudyView) -> Section | None:
+    if view.scored.empty or not view.parameters:
+        return None
+    parameters = view.parameters
+    if len(parameters) > _MAX_PANELS and view.importances is not None:
+        order = list(view.importances["parameter"])
+        parameters = sorted(parameters, key=lambda parameter: order.index(parameter.column))
+    shown = [*parameters, *view.derived][:_MAX_PANELS]
+
+    best = view.scored.nsmallest(-(-len(view.scored) // 10), "loss")
+    subject = "The best trial has" if len(best) == 1 else f"The best {len(best):,} trials have"
+    answer = f"{subject} {wording.listing(extent(best, variable) for variable in shown)}."
+    table = view.table[["number", "state", *(variable.column for variable in shown), "loss"]]
+    caption = "Each trial's loss against each parameter. The other parameters vary too."
+    if len(parameters) > _MAX_PANELS:
+        caption += f" {_MAX_PANELS} of the {len(parameters)} parameters."
+    plot = Plot("parameters", parameters_figure(table, shown, view), table, caption)
+    return Section("Parameters", "Where is the loss low?", answer, plots=[plot])
+
+
+def extent(trials: pd.DataFrame, variable: Variable) -> str:
+    """The values that some trials give a variable, in words."""
+    positions = pd.Series(variable.positions(trials))
+    if variable.categories:
+        counts = positions.value_counts()
+        share = "" if len(counts) == 1 else f" ({counts.iloc[0]:,} of them)"
+        return f"{variable.name} = {variable.categories[int(counts.index[0])]}{share}"
+    low, high = wording.number(positions.min()), wording.number(positions.max())
+    return f"{variable.name} = {low}" if low == high else f"{variable.name} from {low} to {high}"
+
+
+def parameters_figure(table: pd.DataFrame, variables: list[Variable], view: StudyView) -> Figure:
+    figure, axes = marks.panels(len(variables), height=2.0, sharey=True)
+    for ax, variable in zip(axes, variables, strict=True):
+        marks.trials(ax, table, variable, view.loss)
+        marks.unfinished(ax, table, variable)
+        marks.star(ax, view.chosen_row, variable, view.loss, view.chosen_label)
+    for ax, variable in zip(axes, variables, strict=True):
+        variable.dress(ax, "x")
+        view.loss.dress(ax, "y")
+        ax.yaxis.label.set_visible(ax.get_subplotspec().is_first_col())
+    marks.legend(figure)
+    return figure
+
+
+def importance(view: StudyView) -> Section | None:
+    if view.scored.empty or len(view.parameters) < 2:
+        return None
+    section = Section("Importance", "Which parameters matter?", "")
+    if isinstance(view.model, str):
+        section.answer = view.model
+        return section
+    table = view.importances
+    assert table is not None
+    shares = [
+        (wording.name(n), share)
+        for n, share in zip(table["parameter"], table["total"], strict=True)
+    ]
+    (first, most), *rest = shares
+    section.answer = (
+        f"{wording.capital(first)} matters most: over the ranges searched, it has a part in "
+        f"{most:.0%} of the variation in loss."
+    )
+    if others := [f"{name} ({share:.0%})" for name, share in rest if share >= _NEGLIGIBLE]:
+        section.answer += (
+            f" Next {'comes' if len(others) == 1 else 'come'} {wording.listing(others)}."
+        )
+    if idle := [name for name, share in rest if share < _NEGLIGIBLE]:
+        section.answer += f" Under {_NEGLIGIBLE:.0%}: {wording.listing(idle)}."
+    caption = (
+        f"Sobol' indices of a Gaussian process fitted to the {'log ' * view.loss.log}loss of "
+        f"{view.model.trials:,} completed trials. It explains {view.model.r_squared:.0%} of the "
+        "variation in a trial left out. An interaction counts for each parameter in it, so the "
+        "bars can add up to over 100%."
+    )
+    section.plots.append(Plot("importance", importance_figure(table), table, caption))
+    return section
+
+
+def importance_figure(table: pd.DataFrame) -> Figure:
+    table = table.head(_MAX_PANELS)
+    figure, (ax,) = new_figure(width=0.65 * PAGE_WIDTH, height=0.8 + 0.28 * len(table))
+    for share, color, label in (("total", SKY, "with others"), ("alone", BLUE, "alone")):
+        bars = {"color": color, "label": label, "width": 0.65, "saturation": 1, "linewidth": 0}
+        sns.barplot(table, x=share, y="parameter", errorbar=None, legend=False, ax=ax, **bars)
+    ax.bar_label(ax.containers[0], fmt="{:.0%}", padding=3, fontsize=7.5)
+    marks.name_rows(ax, [wording.capital(wording.name(name)) for name in table["parameter"]])
+    ax.set(xlim=(0, 1.1), xlabel="Share of the variation in loss", ylabel=None)
+    ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+    marks.legend(figure)
+    return figure

@@ -1,0 +1,56 @@
+"""How far a study has got, and what it takes to repeat it."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from hpes.record import FINISHED
+from hpes_analysis import wording
+from hpes_analysis.report.section import Section
+from hpes_analysis.report.view import StudyView
+
+_SAMPLERS = {"tpe": "TPE search", "random": "Random search", "grid": "Grid"}
+
+
+def status(view: StudyView) -> str:
+    study, definition = view.study, view.study.definition
+    kind = f"{_SAMPLERS.get(definition.sampler, definition.sampler)} of {definition.task}"
+    finished = int(view.table["state"].isin(FINISHED).sum())
+    if study.finished:
+        return f"{kind} · {wording.count(finished, 'trial')}"
+    running = int((view.table["state"] == "running").sum())
+    return f"{kind} · unfinished: {finished:,} of {wording.count(study.planned, 'trial')}" + (
+        f", and {running:,} running" if running else ""
+    )
+
+
+def provenance(view: StudyView) -> Section:
+    definition = view.study.definition
+    versions: dict[str, set[str]] = defaultdict(set)
+    for run in (run for trial in view.study.trials for run in trial.runs):
+        for package, version in run.versions.items():
+            versions[package].add(version)
+
+    section = Section(
+        "Method",
+        "How was it run?",
+        f"With seed {definition.seed} and {wording.count(definition.seeds, 'run')} a trial. "
+        f"The trials took {wording.number(view.table['seconds'].sum())} s, summed over workers.",
+    )
+    if mixed := [package for package, seen in versions.items() if len(seen) > 1]:
+        section.notes.append(f"Trials ran on different versions of {wording.listing(mixed)}.")
+    if definition.fixed:
+        fixed = [
+            (name, "the task's default" if value is None else wording.cell(value))
+            for name, value in definition.fixed.items()
+        ]
+        section.details["Fixed parameters"] = pd.DataFrame(fixed, columns=["Parameter", "Value"])
+    settings = [
+        ("task", f"{definition.task}, version {definition.task_version}"),
+        ("sampler", definition.sampler),
+        ("parallel", str(definition.parallel)),
+        *((name, wording.cell(value)) for name, value in definition.settings.items()),
+        *((package, ", ".join(sorted(seen))) for package, seen in versions.items()),
+    ]
+    section.details["Settings and versions"] = pd.DataFrame(settings, columns=["Name", "Value"])
+    return section

@@ -1,0 +1,133 @@
+"""The winner at work, from the arrays that were stored with it."""
+
+import io
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hpes_analysis import wording
+from hpes_analysis.report import marks
+from hpes_analysis.report.section import Plot, Section
+from hpes_analysis.report.view import StudyView
+from hpes_analysis.style import BLUE, DIVERGING, INK, new_figure
+
+_MAX_DIMENSIONS = 3
+_MAX_NEURONS = 200  # along each side of the weights: more would be under a pixel each
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def replay(view: StudyView) -> Section | None:
+    if not (view.study.winner and view.study.winner.replay):
+        return None
+    with np.load(io.BytesIO(view.study.winner.replay), allow_pickle=False) as stored:
+        arrays = dict(stored)
+    parts = [part for draw in (_output, _spikes, _weights) if (part := draw(arrays))]
+    if not parts:
+        return None
+    answer = " ".join(sentence for sentence, _ in parts)
+    plots = [plot for _, plot in parts]
+    return Section("Network", "What does the winning network do?", answer, plots=plots)
+
+
+def _has(arrays: Arrays, *names: str) -> bool:
+    return all(name in arrays and arrays[name].size for name in names)
+
+
+def _output(arrays: Arrays) -> tuple[str, Plot] | None:
+    if not _has(arrays, "time", "output", "target"):
+        return None
+    time = arrays["time"]
+    output, target = (arrays[name].reshape(len(time), -1) for name in ("output", "target"))
+    shown = min(output.shape[1], _MAX_DIMENSIONS)
+    table = pd.DataFrame(
+        {
+            "dimension": np.repeat(np.arange(shown) + 1, len(time)),
+            "time": np.tile(time, shown),
+            "target": target[:, :shown].T.ravel(),
+            "output": output[:, :shown].T.ravel(),
+        }
+    )
+    sentence = (
+        f"On one seed, its output is {wording.number(_rms(output - target), 2)} from the target in "
+        f"RMS, lag included; the target's own RMS is {wording.number(_rms(target), 2)}."
+    )
+    caption = "Output against target, after learning."
+    if shown < output.shape[1]:
+        caption += f" The first {shown} of {output.shape[1]} dimensions."
+    return sentence, Plot("output", output_figure(table), table, caption)
+
+
+def _spikes(arrays: Arrays) -> tuple[str, Plot] | None:
+    if not _has(arrays, "spike_times", "spike_neurons"):
+        return None
+    table = pd.DataFrame({"time": arrays["spike_times"], "neuron": arrays["spike_neurons"]})
+    span = np.ptp(arrays["time"] if _has(arrays, "time") else arrays["spike_times"])
+    active = table["neuron"].nunique()
+    sentence = f"Of the neurons recorded, {active:,} fire"
+    if span > 0:
+        sentence += f", at {wording.number(len(table) / active / span)} Hz on average"
+    return sentence + ".", Plot("spikes", spikes_figure(table), table, "A tick for each spike.")
+
+
+def _weights(arrays: Arrays) -> tuple[str, Plot] | None:
+    if not _has(arrays, "weights_before", "weights_after"):
+        return None
+    before, after = np.atleast_2d(arrays["weights_before"], arrays["weights_after"])
+    corner = np.s_[:_MAX_NEURONS, :_MAX_NEURONS]
+    post, pre = np.indices(after[corner].shape).reshape(2, -1)
+    table = pd.DataFrame(
+        {"post": post, "pre": pre, "before": before[corner].ravel(), "after": after[corner].ravel()}
+    )
+    sentence = (
+        f"Learning took the RMS of its {after.size:,} weights from "
+        f"{wording.number(_rms(before), 2)} to {wording.number(_rms(after), 2)}."
+    )
+    caption = "The weights, on one scale that leaves out the largest 1%."
+    if len(table) < after.size:
+        caption += f" At most the first {_MAX_NEURONS} neurons of each population."
+    return sentence, Plot("weights", weights_figure(table), table, caption)
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(values, dtype=float))))
+
+
+def output_figure(table: pd.DataFrame) -> Figure:
+    dimensions = table.groupby("dimension")
+    height = 0.8 + 0.8 * len(dimensions)
+    figure, axes = new_figure(len(dimensions), height=height, sharex=True, sharey=True)
+    for ax, (dimension, rows) in zip(axes, dimensions, strict=True):
+        ax.plot(rows["time"], rows["target"], color=INK, linewidth=0.8, label="target", zorder=3)
+        ax.plot(rows["time"], rows["output"], color=BLUE, linewidth=0.8, alpha=0.8, label="output")
+        ax.set_ylabel(f"Dimension {dimension}")
+        ax.margins(x=0)
+    axes[-1].set_xlabel("Time (s)")
+    marks.legend(figure)
+    return figure
+
+
+def spikes_figure(table: pd.DataFrame) -> Figure:
+    figure, (ax,) = new_figure(height=2.0)
+    size = min(8, 100 / (np.ptp(table["neuron"]) + 1))  # points: a row's height
+    style = {"color": INK, "markersize": size, "markeredgewidth": 0.3, "rasterized": True}
+    ax.plot(table["time"], table["neuron"], "|", **style)
+    ax.set(xlabel="Time (s)", ylabel="Neuron")
+    ax.margins(x=0, y=0.02)
+    return figure
+
+
+def weights_figure(table: pd.DataFrame) -> Figure:
+    figure, axes = new_figure(1, 2, height=2.2, sharey=True)
+    limit = np.quantile(np.abs(table[["before", "after"]]), 0.99) or 1.0
+    for ax, moment in zip(axes, ("before", "after"), strict=True):
+        matrix = table.pivot(index="post", columns="pre", values=moment)
+        image = ax.imshow(
+            matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
+        )
+        ax.set(title=f"{moment.capitalize()} learning", xlabel="Presynaptic neuron")
+    axes[0].set_ylabel("Postsynaptic neuron")
+    figure.colorbar(image, ax=axes, label="Weight", extend="both", pad=0.02)
+    return figure

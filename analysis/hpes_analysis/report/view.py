@@ -1,0 +1,88 @@
+"""A study as the sections of the report see it."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from hpes.record import Run, Study, Trial
+from hpes_analysis import wording
+from hpes_analysis.surrogate import MAX_INPUTS, Surrogate, n_inputs, trials_needed
+from hpes_analysis.tables import Columns, trials_table
+from hpes_analysis.variables import Variable, numbers
+
+MIN_R_SQUARED = 0.4
+"""A model that predicts left-out trials worse than this is not asked anything."""
+
+
+class StudyView:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.columns = Columns.of(study)
+        self.table = trials_table(study)
+        self.done = self.table[self.table["state"] == "done"]
+        self.scored = self.done[numbers(self.done["loss"]).notna()]
+        self.loss = Variable.outcome(self.scored, "loss")
+
+        # The winner or, until there is one, the trial with the lowest loss.
+        self.chosen: Trial | None = study.best_trial
+        self.chosen_runs: list[Run] = self.chosen.runs if self.chosen else []
+        self.chosen_label = "best trial"
+        if study.winner:
+            score = study.winner.score
+            self.chosen = next(trial for trial in study.trials if trial.number == score.trial)
+            self.chosen_runs, self.chosen_label = score.runs, "winner"
+
+    @property
+    def chosen_row(self) -> pd.DataFrame:
+        return self.table[self.table["number"] == (self.chosen.number if self.chosen else -1)]
+
+    @cached_property
+    def parameters(self) -> list[Variable]:
+        """Those that can take more than one value."""
+        space = self.study.definition.space
+        varied = [
+            Variable.parameter(self.table, column, space.get(name))
+            for name, column in self.columns.params.items()
+        ]
+        return [parameter for parameter in varied if parameter.high > parameter.low]
+
+    @cached_property
+    def derived(self) -> list[Variable]:
+        """Those that vary, and not just as a copy of a parameter, as κS does with S fixed."""
+        ranks = [pd.Series(parameter.positions(self.table)).rank() for parameter in self.parameters]
+        return [
+            Variable.spanning(column, values)
+            for column in self.columns.derived.values()
+            if (values := numbers(self.table[column])).nunique() > 1
+            and not any(values.rank().equals(rank) for rank in ranks)
+        ]
+
+    @cached_property
+    def model(self) -> Surrogate | str:
+        """A model of the loss that can be trusted, or the reason why there is none."""
+        if (inputs := n_inputs(self.parameters)) > MAX_INPUTS:
+            return f"There are {inputs:,} parameters and choices; the model takes {MAX_INPUTS}."
+        if len(self.scored) < (needed := trials_needed(self.parameters)):
+            return (
+                f"Too few trials to say: it takes {needed} with a loss, "
+                f"and this study has {len(self.scored)}."
+            )
+        if self.loss.high == self.loss.low:
+            return "None: every trial has the same loss."
+        model = Surrogate(self.scored, self.parameters, self.loss)
+        if model.r_squared < MIN_R_SQUARED:
+            return (
+                "None stands out from the noise: a model of the loss explains only "
+                f"{max(0, model.r_squared):.0%} of the variation in trials that it has not seen."
+            )
+        return model
+
+    @cached_property
+    def importances(self) -> pd.DataFrame | None:
+        return None if isinstance(self.model, str) else self.model.importances()
+
+    def describe(self, row: pd.Series) -> str:
+        """A trial by its parameters or, if they are many, by its number."""
+        if not 0 < len(self.parameters) <= 3:
+            return f"trial {row['number']}"
+        return ", ".join(f"{p.name} = {wording.cell(row[p.column])}" for p in self.parameters)

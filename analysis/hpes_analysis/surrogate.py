@@ -1,0 +1,104 @@
+"""A smooth model of the loss over the parameters, and which of them it depends on.
+
+A search crowds its trials near the best point, so correlations over trials describe the search as
+much as the loss. A model can be asked about the whole space evenly.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, stats
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+from hpes_analysis.variables import Variable
+
+MAX_INPUTS = 50
+"""Numeric parameters, and categories of the others."""
+
+MAX_TRIALS = 1000
+"""The model takes cubic time, so it sees a random sample of a larger study."""
+
+_MAX_TUNING_TRIALS = 200
+_SOBOL_POINTS = 2048
+_BATCH = 1024  # points predicted at once, which bounds memory
+
+
+def n_inputs(parameters: Sequence[Variable]) -> int:
+    return sum(len(parameter.categories) or 1 for parameter in parameters)
+
+
+def trials_needed(parameters: Sequence[Variable]) -> int:
+    """With fewer, tuning the kernel finds structure in noise."""
+    return 10 + 4 * n_inputs(parameters)
+
+
+class Surrogate:
+    """A Gaussian process with a length scale for each parameter, fitted on the loss's own scale."""
+
+    def __init__(self, table: pd.DataFrame, parameters: Sequence[Variable], loss: Variable) -> None:
+        self.parameters, self.loss = list(parameters), loss
+        sample = table.sample(min(len(table), MAX_TRIALS), random_state=0)
+        self.trials = len(sample)
+        inputs = self._inputs([parameter.positions(sample) for parameter in parameters])
+        losses = loss.to_unit(loss.positions(sample))
+        self._mean, self._spread = losses.mean(), losses.std() or 1.0
+        targets = (losses - self._mean) / self._spread
+
+        smooth = kernels.Matern(np.full(inputs.shape[1], 0.5), (0.1, 100), nu=2.5)
+        noise = kernels.WhiteKernel(0.1, (1e-4, 2))
+        kernel = kernels.ConstantKernel(1, (0.01, 100)) * smooth + noise
+        few = slice(_MAX_TUNING_TRIALS)
+        with warnings.catch_warnings():
+            # A parameter that does not matter ends at the longest length scale, as it should.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            tuned = GaussianProcessRegressor(kernel).fit(inputs[few], targets[few]).kernel_
+        self._model = GaussianProcessRegressor(tuned, optimizer=None).fit(inputs, targets)
+
+        # Rasmussen and Williams (2006), equation 5.12: each residual with its own trial left out.
+        precision = linalg.cho_solve((self._model.L_, True), np.eye(len(targets)))
+        self.r_squared = float(1 - np.mean((self._model.alpha_ / np.diag(precision)) ** 2))
+
+    def predict(self, positions: Sequence[np.ndarray]) -> np.ndarray:
+        """The loss, as a share of its axis, at each parameter's positions."""
+        inputs = self._inputs(positions)
+        batches = np.split(inputs, range(_BATCH, len(inputs), _BATCH))
+        return self._mean + self._spread * np.concatenate([self._model.predict(b) for b in batches])
+
+    def importances(self) -> pd.DataFrame:
+        """Sobol' indices: each parameter's share of the variance, `alone` and in `total`."""
+
+        def at_quantiles(quantiles: np.ndarray) -> np.ndarray:
+            return self.predict(list(map(_draw, self.parameters, quantiles)))
+
+        indices = stats.sobol_indices(
+            func=at_quantiles,
+            n=_SOBOL_POINTS,
+            dists=[stats.uniform()] * len(self.parameters),
+            rng=np.random.default_rng(0),
+        )
+        total = np.clip(indices.total_order, 0, 1)
+        table = pd.DataFrame(
+            {
+                "parameter": [parameter.column for parameter in self.parameters],
+                "alone": np.clip(indices.first_order, 0, total),
+                "total": total,
+            }
+        )
+        return table.round(4).sort_values("total", ascending=False, kind="stable")
+
+    def _inputs(self, positions: Sequence[np.ndarray]) -> np.ndarray:
+        return np.column_stack(
+            [
+                np.eye(len(p.categories))[at.astype(int)] if p.categories else p.to_unit(at)
+                for p, at in zip(self.parameters, positions, strict=True)
+            ]
+        )
+
+
+def _draw(parameter: Variable, quantiles: np.ndarray) -> np.ndarray:
+    if not parameter.levels:
+        return parameter.from_unit(quantiles)
+    return np.array(parameter.levels)[(quantiles * len(parameter.levels)).astype(int)]

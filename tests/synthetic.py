@@ -1,0 +1,125 @@
+"""Studies of known functions, built in memory, for the tests of the analysis."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from hpes.record import Choices, Definition, Range, Run, Score, Study, Trial, Winner
+
+HPES_SPACE = {
+    "neurons_per_dimension": Range(10, 100, integer=True),
+    "learning_rate": Range(1e-5, 1e-1, log=True),
+    "supervision_ratio": Range(0.0, 1.0),
+}
+FINAL_SEEDS = range(10**6, 10**6 + 10)
+
+
+def hpes_like(params, seed):
+    """Depends on the learning rate and S only through their product, which is best at 0.001."""
+    rate = params["learning_rate"] * params["supervision_ratio"]
+    neurons = params["neurons_per_dimension"]
+    floor = 1.2 / neurons**0.5 * np.random.default_rng(seed).lognormal(0, 0.04)
+    times = np.linspace(0, 80, 11)
+    if params.get("control"):
+        curve = np.full(11, 0.8 * floor)
+    else:
+        error = floor + (1 - floor) * (1 - np.exp(-(np.log10(rate / 1e-3) ** 2) / 3))
+        curve = error + (1 - error) * np.exp(-times / 8)
+    return {
+        "loss": float(curve[-1] * 1.1 ** np.log2(neurons / 25)),
+        "error": float(curve[-1]),
+        "curve": curve.tolist(),
+        "curve_time": times.tolist(),
+    }
+
+
+def run(objective, params, seed):
+    try:
+        measures = objective(params, seed)
+    except Exception as error:
+        return Run(seed, "failed", reason=str(error), seconds=0.5)
+    measures = measures if isinstance(measures, dict) else {"loss": float(measures)}
+    return Run(seed, "done", measures, seconds=0.5, versions={"hpes": "0.1.0"})
+
+
+def draw(dimension, rng):
+    if isinstance(dimension, Choices):
+        return dimension.choices[rng.integers(len(dimension.choices))]
+    if dimension.log:
+        return float(np.exp(rng.uniform(np.log(dimension.low), np.log(dimension.high))))
+    value = float(rng.uniform(dimension.low, dimension.high))
+    return round(value) if dimension.integer else value
+
+
+def study(objective, space, trials, *, name="study", task="task", seeds=1, seed=0, **definition):
+    """A random search, not yet rescored."""
+    rng = np.random.default_rng(seed)
+    records = []
+    for number in range(trials):
+        params = {key: draw(dimension, rng) for key, dimension in space.items()}
+        runs = [run(objective, params, number * seeds + i) for i in range(seeds)]
+        records.append(Trial(number, params, runs, _derived(params)))
+    definition = {"fixed": {}, "sampler": "random", **definition}
+    defined = Definition(task, "1", space=space, seeds=seeds, seed=seed, **definition)
+    return Study(name, defined, trials, records)
+
+
+def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, **winner):
+    """`comparisons` maps a label to the parameters that differ from the winner's."""
+    best = searched.best_trial
+
+    def score(label, params):
+        runs = [run(objective, params, seed) for seed in seeds]
+        losses = np.array([each.loss for each in runs if each.state == "done"])
+        return Score(label, best.number, params, runs, _derived(params), *_student(losses)), losses
+
+    won, losses = score("winner", best.params)
+    rivals = []
+    for label, change in (comparisons or {}).items():
+        rival, theirs = score(label, best.params | change)
+        difference, ends = _student(theirs - losses)
+        rivals.append(replace(rival, difference=difference, difference_ci=ends))
+    return replace(searched, winner=Winner(won, [won], rivals, **winner))
+
+
+def hpes_study(trials=60, **options):
+    searched = study(hpes_like, HPES_SPACE, trials, **options)
+    rate = searched.best_trial.derived["κS"]
+    comparisons = {
+        "control": {"control": True},
+        "S = 1 at the same κS": {"learning_rate": rate, "supervision_ratio": 1.0},
+    }
+    return rescored(searched, hpes_like, comparisons=comparisons, replay=replay())
+
+
+def replay(**changes):
+    """The output is 0.1 from a target whose RMS is 0.5, and 10 neurons fire at 20 Hz."""
+    time = np.linspace(0, 1, 101)
+    target = np.tile(0.5 * (-1.0) ** (np.arange(101) // 10), (2, 1)).T
+    arrays = {
+        "time": time,
+        "target": target,
+        "output": target + 0.1,
+        "spike_times": np.tile(np.arange(20) / 20, 10),
+        "spike_neurons": np.repeat(np.arange(10), 20),
+        "weights_before": np.zeros((4, 6)),
+        "weights_after": np.full((4, 6), 0.25),
+    }
+    file = io.BytesIO()
+    np.savez(file, **{name: a for name, a in (arrays | changes).items() if a is not None})
+    return file.getvalue()
+
+
+def _derived(params):
+    if HPES_SPACE.keys() <= params.keys():
+        return {"κS": params["learning_rate"] * params["supervision_ratio"]}
+    return {}
+
+
+def _student(values):
+    if len(values) < 2:
+        return (float(values[0]) if len(values) else None), None
+    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5
+    return float(values.mean()), (float(values.mean() - half), float(values.mean() + half))
