@@ -105,7 +105,7 @@ def connect_learning(
 ) -> nengo.Connection:
     """Random weights from `pre` to `post`, which hPES changes so as to shrink `error`."""
     rule = HPES(
-        learning.learning_rate,
+        learning.kappa,
         learning.supervision_ratio,
         gain_exponent=learning.gain_exponent,
         modulation=modulation,

@@ -1,7 +1,7 @@
 """Classifying handwritten digits by learning online in spiking neurons (Table 3).
 
 The network learns the training digits and is scored on the validation digits. Only with
-`test = true` does it go on to learn those too and meet the test digits, so a search never sees them.
+`test = true` does it go on to learn those too and meet the test digits, so no search sees them.
 """
 
 from collections.abc import Callable
@@ -51,7 +51,7 @@ class DigitParameters(Learning):
     """At most this many digits are scored in each of validation and test."""
 
     presentation_time: Annotated[float, Field(ge=DT, le=10)] = 0.05
-    learning_rate: NonNegative = 2.3790e-3
+    learning_rate: NonNegative | None = 2.3790e-3
     supervision_ratio: Fraction = 0.7252
     learning_rate_decay: Decay = 1.0
     post_radius: Positive = 1.0
@@ -91,7 +91,7 @@ def objective(
     measures: dict[str, Any] = {}
     with (simulator or hpes.Simulator)(network, dt=DT, progress_bar=False) as sim:
         for split, test in zip(("validation", "test"), schedule.run(sim), strict=False):
-            output = circuit.require_finite(sim.data[probe], given.learning_rate, sim.n_steps)
+            output = circuit.require_finite(sim.data[probe], given.kappa, sim.n_steps)
             answers = output.reshape(-1, schedule.steps_per_tick, CLASSES).sum(axis=1)
             right = answers.argmax(axis=1) == digits.labels[order[test]]
             measures |= {f"{split}_accuracy": float(right.mean()), f"{split}_digits": len(right)}

@@ -10,6 +10,7 @@ import numpy as np
 import hpes
 from hpes.contract import Params, Task
 from hpes.errors import UserError
+from hpes.tasks.parameters import Fraction, NonNegative
 from hpes.tasks.settings import FunctionParameters, Target, settle
 from hpes.tasks.signals import Array
 
@@ -55,18 +56,29 @@ class FunctionLearning:
         return given.model_dump()
 
     def comparisons(self, params: Params) -> dict[str, Params]:
-        return FunctionParameters.comparisons(self.target.defaults | params)
+        return self.target.parameters.comparisons(self._sized(params))
 
     def derived(self, params: Params) -> dict[str, float]:
-        return FunctionParameters.derived(self.target.defaults | params)
+        return self.target.parameters.derived(self._sized(params))
 
     def _check(self, params: Params) -> FunctionParameters:
-        return FunctionParameters.check(self.target.defaults | params)
+        return self.target.parameters.check(self._sized(params))
+
+    def _sized(self, params: Params) -> Params:
+        return {"dimensions": self.target.dimensions} | params
 
 
 def _task(name: str, target: Target) -> Task:
     learning = FunctionLearning(target)
-    return Task(name, VERSION, learning, learning.resolve, learning.comparisons, learning.derived)
+    return Task(
+        name,
+        VERSION,
+        learning,
+        learning.resolve,
+        learning.comparisons,
+        learning.derived,
+        learning.replay,
+    )
 
 
 def transmit(pointers: Array) -> Array:
@@ -80,14 +92,23 @@ def bind(pairs: Array) -> Array:
     return np.fft.irfft(np.fft.rfft(a) * np.fft.rfft(b), a.shape[-1])
 
 
+class TransmissionParameters(FunctionParameters):
+    """The defaults are the paper's best."""
+
+    learning_rate: NonNegative | None = 3.5189e-3
+    supervision_ratio: Fraction = 0.7980
+
+
+class BindingParameters(FunctionParameters):
+    """The defaults are the paper's best."""
+
+    learning_rate: NonNegative | None = 2.3790e-3
+    supervision_ratio: Fraction = 0.7252
+
+
 TRANSMISSION = _task(
     "transmission",
-    Target(
-        transmit,
-        pointers=1,
-        radius=1.0,
-        defaults={"learning_rate": 3.5189e-3, "supervision_ratio": 0.7980},
-    ),
+    Target(transmit, pointers=1, radius=1.0, parameters=TransmissionParameters),
 )
 
 BINDING = _task(
@@ -96,7 +117,7 @@ BINDING = _task(
         bind,
         pointers=2,
         radius=1.3,
-        defaults={"learning_rate": 2.3790e-3, "supervision_ratio": 0.7252},
+        parameters=BindingParameters,
         protocol_defaults={
             "held-out": {"learning_time": 80.0},
             "paper": {"learning_time": 80.0, "tests": 20, "test_time": 5.0},
@@ -117,9 +138,7 @@ def function_task(function: Callable[[Array], Any], dimensions: int, *, pointers
     if not isinstance(pointers, int) or pointers < 0:
         raise UserError(f"pointers = {pointers!r}: should be a whole number, 0 or more")
     name = getattr(function, "__name__", type(function).__name__)
-    target = Target(
-        partial(_row_by_row, function, name), pointers, defaults={"dimensions": dimensions}
-    )
+    target = Target(partial(_row_by_row, function, name), pointers, dimensions=dimensions)
     return _task(name, target)
 
 

@@ -58,8 +58,11 @@ class Learning(Parameters):
 
     neurons_per_dimension: Count = 25
 
-    learning_rate: NonNegative = 1e-3
+    learning_rate: NonNegative | None = 1e-3
     """κ, in the paper's units."""
+
+    supervised_rate: NonNegative | None = None
+    """κS, to give in place of κ: the error depends on little else."""
 
     supervision_ratio: Fraction = 0.8
     """S: 1 is PES, 0 is spiking BCM."""
@@ -74,23 +77,50 @@ class Learning(Parameters):
     """Solve for the weights by least squares instead of learning them."""
 
     @classmethod
+    def check(cls, params: Params) -> Self:
+        if params.get("supervised_rate") is not None:
+            params = {"learning_rate": None} | params
+        given = super().check(params)
+        if (given.learning_rate is None) == (given.supervised_rate is None):
+            raise UserError(
+                f"learning_rate = {given.learning_rate} and supervised_rate = "
+                f"{given.supervised_rate}: give one of the two, since the second is the first "
+                "times supervision_ratio"
+            )
+        if given.supervised_rate is not None and given.supervision_ratio == 0:
+            raise UserError(
+                f"supervised_rate = {given.supervised_rate:g} needs supervision_ratio above 0"
+            )
+        return given
+
+    @property
+    def kappa(self) -> float:
+        """κ, however it was given."""
+        if self.supervised_rate is None:
+            return self.learning_rate or 0.0
+        return self.supervised_rate / self.supervision_ratio
+
+    @classmethod
     def comparisons(cls, params: Params) -> dict[str, Params]:
         """The control, and PES with the same rate of supervised learning."""
         given = cls.check(params)
         changes: dict[str, Params] = {"control": {"control": True}}
         if 0 < given.supervision_ratio < 1:
+            same_rate = {"learning_rate": given.kappa * given.supervision_ratio}
             changes["S = 1 at the same κS"] = {
-                "learning_rate": given.learning_rate * given.supervision_ratio,
                 "supervision_ratio": 1.0,
+                **(same_rate if given.supervised_rate is None else {}),
             }
         whole = given.model_dump()
         return {} if given.control else {label: whole | new for label, new in changes.items()}
 
     @classmethod
     def derived(cls, params: Params) -> dict[str, float]:
-        """κS, the rate of the supervised term."""
+        """κS, the rate of the supervised term; or κ, if κS was given."""
         given = cls.check(params)
-        return {"κS": given.learning_rate * given.supervision_ratio}
+        if given.supervised_rate is not None:
+            return {"κ": given.kappa}
+        return {"κS": given.kappa * given.supervision_ratio}
 
 
 def require_ordered(name: str, low: float, high: float) -> None:

@@ -29,8 +29,8 @@ class HeldOut:
         # Streams of their own keep the tests the same however long the learning is.
         testing, final = schedule.testing(), schedule.tests[-1]
         self.inputs = np.empty((schedule.ticks, settings.size_in))
-        self.inputs[~testing] = draw("training", np.count_nonzero(~testing))
-        self.inputs[testing] = draw("tests", np.count_nonzero(testing))
+        self.inputs[~testing] = draw("training", int(np.sum(~testing)))
+        self.inputs[testing] = draw("tests", int(np.sum(testing)))
         self.inputs[final] = draw("final test", final.stop - final.start)
 
     def pause_in_tests(self, error: nengo.Ensemble) -> nengo.Node | None:

@@ -30,7 +30,7 @@ MAX_TESTS = 10_000
 class FunctionParameters(Learning):
     """What a user may set. None stands for the protocol's default."""
 
-    dimensions: Count = 3
+    dimensions: Count
     protocol: Literal["held-out", "paper"] = "held-out"
     neuron_cost: Annotated[float, Field(ge=0, le=100)] | None = None
     learning_time: NonNegative | None = None
@@ -60,7 +60,8 @@ class Target:
     radius: float | None = None
     """A radius that covers the results. None measures one."""
 
-    defaults: Params = field(default_factory=dict)
+    dimensions: int = 3
+    parameters: type[FunctionParameters] = FunctionParameters
 
     protocol_defaults: Mapping[str, Params] = field(default_factory=dict)
     """By protocol, the values that differ from transmission's."""

@@ -123,5 +123,5 @@ class Trial:
         return self._finite(sim, self.weights_probe)[-1]
 
     def _finite(self, sim: Any, probe: nengo.Probe) -> Array:
-        rate = self.settings.learning.learning_rate
+        rate = self.settings.learning.kappa
         return circuit.require_finite(sim.data[probe], rate, sim.n_steps)
