@@ -53,15 +53,16 @@ def test_follows_the_papers_equations(simulate, S):
     net = learner(lambda: hpes.HPES(2e-3, S))
     data = simulate(net).data
     gain, encoders = data[net.post].gain, data[net.post].encoders
-    a_i, a_j, theta = data[net.a_pre], data[net.a_post], data[net.theta]
+    a_i, a_j = data[net.a_pre][1:], data[net.a_post][1:]
+    theta, next_theta = data[net.theta][:-1], data[net.theta][1:]
     target_minus_actual = -np.array([0.4, -0.2])
 
     bracket = S * encoders @ target_minus_actual + (1 - S) * 2e-8 * a_j * (a_j - theta)
     change = 2e-3 * 1e-6 * (gain * bracket)[:, :, None] * a_i[:, None, :]
-    # A trace is read a step after it is probed, and its change lands a step after that.
-    np.testing.assert_allclose(data[net.weights][2:], change.cumsum(0)[:-2], rtol=1e-9, atol=1e-20)
+    landed = np.diff(data[net.weights], axis=0)[1:]  # a change lands one step later
+    np.testing.assert_allclose(landed, change[:-1], rtol=1e-9, atol=1e-18)
     theta_change = (1 - np.exp(-0.001 / 20)) * (a_j - theta)
-    np.testing.assert_allclose(theta[1:], (theta + theta_change)[:-1], rtol=1e-12)
+    np.testing.assert_allclose(next_theta, theta + theta_change, rtol=1e-12)
     assert np.all((theta[0] > 49.99 * gain) & (theta[0] < 150 * gain))
     assert np.abs(data[net.weights][-1]).max() > 1e-8
 

@@ -27,6 +27,13 @@ _TRACE_SYNAPSE = Lowpass(0.005)
 _THETA_INITIAL = Uniform(50, 150)  # Hz per unit of gain
 
 
+class _FiniteParam(NumberParam):
+    def coerce(self, instance: Any, number: Any) -> Any:
+        if isinstance(number, float) and not np.isfinite(number):
+            raise ValidationError(f"Must be finite (got {number})", attr=self.name, obj=instance)
+        return super().coerce(instance, number)
+
+
 class _ScalarNodeParam(Parameter):
     def coerce(self, instance: Any, node: Any) -> Any:
         if node is not None and not (isinstance(node, nengo.Node) and node.size_out == 1):
@@ -68,12 +75,12 @@ class HPES(LearningRuleType):
     modifies = "weights"
     probeable = ("theta", "error", "pre_filtered", "post_filtered", "delta")
 
-    learning_rate = NumberParam("learning_rate", low=0, readonly=True)
-    supervision_ratio = NumberParam("supervision_ratio", low=0, high=1, readonly=True)
+    learning_rate = _FiniteParam("learning_rate", low=0, readonly=True)
+    supervision_ratio = _FiniteParam("supervision_ratio", low=0, high=1, readonly=True)
     modulation = _ScalarNodeParam("modulation", optional=True, readonly=True)
-    theta_tau = NumberParam("theta_tau", low=0, low_open=True, readonly=True)
+    theta_tau = _FiniteParam("theta_tau", low=0, low_open=True, readonly=True)
     theta_initial = DistOrArrayParam("theta_initial", sample_shape=("*",), readonly=True)
-    gain_exponent = NumberParam("gain_exponent", readonly=True)
+    gain_exponent = _FiniteParam("gain_exponent", readonly=True)
     pre_synapse = SynapseParam("pre_synapse", readonly=True)
     post_synapse = SynapseParam("post_synapse", readonly=True)
 
@@ -97,10 +104,6 @@ class HPES(LearningRuleType):
         self.gain_exponent = gain_exponent
         self.pre_synapse = pre_synapse
         self.post_synapse = post_synapse
-        # NaN passes Nengo's bounds, since it is neither below nor above them.
-        for name in ("learning_rate", "supervision_ratio", "theta_tau", "gain_exponent"):
-            if not np.isfinite(value := getattr(self, name)):
-                raise ValidationError(f"Must be finite (got {value})", attr=name, obj=self)
 
 
 class SimHPES(Operator):

@@ -1,0 +1,136 @@
+"""Learning on spikes: weights that follow `W += a(t) ⊗ g(t)` without being touched at each step.
+
+Steps are taken in windows. Within one, `drives[s]` holds g at its step s, and `kicks[i, s]` what
+was added to neuron i's trace, so that a_i(s) = Σ_{u ≤ s} λ^(s−u) kicks[i, u]. Only a spike kicks,
+except at s = 0, which carries the trace over. Then, at step k of the window, exactly:
+
+    W[i] = W₀[i] + Σ_{s < k} a_i(s) drives[s]                          which `weigh_plastic` reads
+         = W₀[i] + Σ_{u < k} kicks[i, u] Σ_{u ≤ s < k} λ^(s−u) drives[s]     which `fold` adds up
+
+W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too small to change
+`high`, so that a very small learning rate still learns in float32.
+"""
+
+from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
+from hpes.engine.kernels.matrices import add_rows, add_widened, list_nonzero
+from hpes.engine.kernels.simd import LANES, fma, lanes, load, offset, splat, store, total, where
+
+# Smaller values are zeroed: products of the two would be denormal in float32, and slow.
+SMALLEST_TRACE = 1e-10
+SMALLEST_DRIVE = 1e-27
+
+
+@inline
+def fold(
+    high: InOut,
+    low: InOut,
+    kicks: InOut,
+    drives: InOut,
+    carry: In,
+    kicked: Out,
+    n_pre: int,
+    stride: int,
+    window: int,
+    decay: float,
+) -> None:
+    """Adds a whole window to the weights. `carry[u]` is λ^(window − u)."""
+    for j in range(0, stride, lanes(high)):
+        later = splat(high, 0.0)
+        for s in range(window - 1, -1, -1):
+            later = fma(decay, later, load(drives, s * stride + j))
+            store(drives, s * stride + j, later)
+
+    for i in range(n_pre):
+        own_kicks = offset(kicks, i * window)
+        list_nonzero(kicked, own_kicks, window)
+        if kicked[0] == 0:
+            continue
+        high_row, low_row = offset(high, i * stride), offset(low, i * stride)
+        add_rows(low_row, low_row, drives, stride, own_kicks, kicked, stride)
+        for j in range(0, stride, lanes(high)):
+            before, change = load(high_row, j), load(low_row, j)
+            after = before + change
+            store(high_row, j, after)
+            store(low_row, j, change - (after - before))
+
+        carried = splat(high, 0.0)
+        for u in range(0, window, lanes(high)):
+            carried = fma(load(own_kicks, u), load(carry, u), carried)
+            store(own_kicks, u, splat(high, 0.0))
+        trace = total(carried)
+        own_kicks[0] = 0.0 if abs(trace) < SMALLEST_TRACE else trace
+
+
+@Kernel
+def advance(
+    filled: InOut,
+    high: InOut,
+    low: InOut,
+    kicks: InOut,
+    drives: InOut,
+    carry: In,
+    kicked: Out,
+    n_pre: int,
+    stride: int,
+    window: int,
+    decay: float,
+) -> None:
+    """Lets the last step's change take effect. Folding at fixed steps keeps runs repeatable."""
+    filled[0] += 1
+    if filled[0] == window:
+        fold(high, low, kicks, drives, carry, kicked, n_pre, stride, window, decay)
+        filled[0] = 0
+
+
+@Kernel
+def remember(
+    kicks: InOut,
+    drives: InOut,
+    filled: In,
+    drive: In,
+    spikes: In,
+    active: In,
+    n: int,
+    stride: int,
+    window: int,
+    gain: float,
+) -> None:
+    """Notes this step's change."""
+    step = filled[0]
+    for j in range(0, n, LANES):
+        value = load(drive, j)
+        store(drives, step * stride + j, where(abs(value) < SMALLEST_DRIVE, 0.0, value))
+    for k in range(active[0]):
+        i = active[k + 1]
+        kicks[i * window + step] += gain * spikes[i]
+
+
+@Kernel
+def weigh_plastic(
+    y: Out,
+    base: In,
+    x: In,
+    active: In,
+    filled: In,
+    high: In,
+    kicks: In,
+    drives: In,
+    sums: Out,
+    traces: Out,
+    steps: Out,
+    zeros: In,
+    n: int,
+    stride: int,
+    window: int,
+    decay: float,
+) -> None:
+    """`y = base + Σ x[i] W[i]` over the active rows. `steps` lists 0, 1, 2, …"""
+    steps[0] = filled[0]
+    add_rows(traces, zeros, kicks, window, x, active, window)
+    add_rows(sums, zeros, high, stride, x, active, stride)
+    trace = 0.0
+    for s in range(filled[0]):
+        trace = trace * decay + traces[s]
+        traces[s] = trace
+    add_rows(sums, sums, drives, stride, traces, steps, stride)
+    add_widened(y, base, sums, n)

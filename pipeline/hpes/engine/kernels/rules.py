@@ -1,0 +1,44 @@
+"""Learning rules. Each changes the weights by `pre ⊗ drive`, and these compute its `drive`."""
+
+from hpes.engine.kernels.compiler import In, InOut, Kernel, Out
+from hpes.engine.kernels.simd import LANES, fma, load, store
+
+
+@Kernel
+def bcm(drive: Out, base: In, post: In, theta: In, n: int, rate: float) -> None:
+    for j in range(0, n, LANES):
+        activity = load(post, j)
+        store(drive, j, fma(rate * activity, activity - load(theta, j), load(base, j)))
+
+
+@Kernel
+def hpes(
+    drive: Out,
+    base: In,
+    post: In,
+    local_error: In,
+    modulation: In,
+    theta: InOut,
+    supervised_rate: In,
+    unsupervised_rate: In,
+    n: int,
+    theta_rate: float,
+) -> None:
+    m = modulation[0]
+    theta_rate *= m != 0
+    for j in range(0, n, LANES):
+        activity, threshold = load(post, j), load(theta, j)
+        supervised = load(supervised_rate, j) * load(local_error, j)
+        both = fma(load(unsupervised_rate, j) * activity, activity - threshold, supervised)
+        store(drive, j, fma(m, both, load(base, j)))
+        store(theta, j, fma(theta_rate, activity - threshold, threshold))
+
+
+@Kernel
+def outer(delta: Out, weights: In, pre: In, drive: In, forget: In, n_pre: int, stride: int) -> None:
+    """`delta[i, j] = pre[i] drive[j] + weights[i, j] forget[j]`; Oja and Voja need the last term."""
+    for i in range(n_pre):
+        activity, row = pre[i], i * stride
+        for j in range(0, stride, LANES):
+            change = fma(activity, load(drive, j), load(weights, row + j) * load(forget, j))
+            store(delta, row + j, change)

@@ -1,0 +1,88 @@
+"""Lowers neurons. Types are matched exactly, since a subclass may step in its own way."""
+
+import math
+
+import nengo
+import numpy as np
+from nengo.builder.neurons import SimNeurons
+
+from hpes.engine.instructions import Block
+from hpes.engine.kernels import filters, neurons, vectors
+from hpes.engine.lowering.context import Context, NoKernelError, is_whole
+
+MAX_EXPONENT = 700  # of e, in float64
+
+
+def lower_neurons(context: Context, op: SimNeurons) -> None:
+    kind = op.neurons
+    if type(kind) not in _LOWERINGS:
+        raise NoKernelError(f"{type(kind).__name__} neurons have no kernel")
+    if not all(is_whole(signal) for signal in op.sets):
+        raise NoKernelError("its state is part of a larger signal")
+    if isinstance(kind, nengo.LIF) and kind.tau_ref > MAX_EXPONENT * kind.tau_rc:
+        raise NoKernelError("tau_ref is too long beside tau_rc")
+
+    current, output, n = context.read(op.J), context.block(op.output), op.J.size
+    if "adaptation" not in op.state:
+        _LOWERINGS[type(kind)](context, op, current, output)
+        return
+    adaptation, adapted = context.block(op.state["adaptation"]), Block(n)
+    context.emit(vectors.add_scaled, adapted, current, context.constant(-1), adaptation, n)
+    _LOWERINGS[type(kind)](context, op, adapted, output)
+    rate = context.dt / kind.tau_n
+    context.emit(filters.lowpass, adaptation, output, n, 1 - rate, rate * kind.inc_n)
+
+
+def _lif(context: Context, op: SimNeurons, current: Block, output: Block) -> None:
+    lif, dt, n = op.neurons, context.dt, op.J.size
+    refractory_time = op.state["refractory_time"]
+    hold = Block.holding(np.exp((refractory_time.initial_value - dt) / lif.tau_rc))
+    context.hidden_state[op, "hold"] = hold
+    context.emit(
+        neurons.lif,
+        output,
+        context.new_active_list(op.output),
+        current,
+        context.block(op.state["voltage"]),
+        hold,
+        n,
+        math.exp(-dt / lif.tau_rc),
+        math.exp(lif.tau_ref / lif.tau_rc),
+        lif.min_voltage,
+        lif.amplitude / dt,
+    )
+    if context.keeps_everything or context.users[refractory_time] != [op]:
+        counted = context.block(refractory_time)
+        context.emit(neurons.count_refractory_time, counted, output, hold, n, dt, lif.tau_rc)
+
+
+def _lif_rate(context: Context, op: SimNeurons, current: Block, output: Block) -> None:
+    lif = op.neurons
+    constants = lif.tau_rc, lif.tau_ref, lif.amplitude
+    context.emit(neurons.lif_rate, output, current, op.J.size, *constants)
+
+
+def _rectified(context: Context, op: SimNeurons, current: Block, output: Block) -> None:
+    context.emit(neurons.rectify, output, current, op.J.size, op.neurons.amplitude)
+
+
+def _spiking_rectified(context: Context, op: SimNeurons, current: Block, output: Block) -> None:
+    rate = Block(op.J.size)
+    context.emit(neurons.rectify, rate, current, op.J.size, 1.0)
+    _regular(context, op, rate, output)
+
+
+def _regular(context: Context, op: SimNeurons, rate: Block, output: Block) -> None:
+    voltage, height = context.block(op.state["voltage"]), op.neurons.amplitude / context.dt
+    context.emit(neurons.spike_regularly, output, rate, voltage, op.J.size, context.dt, height)
+
+
+_LOWERINGS = {
+    nengo.LIF: _lif,
+    nengo.AdaptiveLIF: _lif,
+    nengo.LIFRate: _lif_rate,
+    nengo.AdaptiveLIFRate: _lif_rate,
+    nengo.RectifiedLinear: _rectified,
+    nengo.SpikingRectifiedLinear: _spiking_rectified,
+    nengo.RegularSpiking: _regular,
+}

@@ -1,0 +1,82 @@
+"""Where a probe's samples are kept."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import nengo
+import numpy as np
+from nengo.builder import Signal
+from nengo.simulator import SimulationData
+
+from hpes.engine.instructions import Block, aligned_zeros
+
+RESERVED_BYTES = 2**30
+"""The most that a probe sets aside before a run has come that far; long runs get interrupted."""
+
+
+class Recording:
+    """The samples of one probe. `log` tells the `record` kernel their address and number."""
+
+    def __init__(self, probe: nengo.Probe, signal: Signal, dt: float) -> None:
+        self.signal, self.size = signal, math.prod(signal.shape)
+        self.period = 1.0 if probe.sample_every is None else max(probe.sample_every / dt, 1.0)
+        self.log = Block.standalone(2, np.int64)
+        self.clear()
+
+    def clear(self) -> None:
+        self.log.data[1] = 0
+        self._allocate(0)
+
+    def _allocate(self, capacity: int) -> None:
+        # Always new memory: the user may still hold the old samples.
+        self._capacity, self._buffer = capacity, aligned_zeros(capacity * self.size)
+        self.log.data[0] = self._buffer.ctypes.data
+
+    def reserve(self, steps: int, steps_to_come: int) -> None:
+        """Makes room for the next `steps`, and while at it for the rest of the run."""
+        count = self.log.data.item(1)
+        needed = count + int(steps / self.period) + 1
+        if needed > self._capacity:
+            rest = min(int(steps_to_come / self.period) + 2, RESERVED_BYTES // (8 * self.size))
+            kept = self._buffer[: count * self.size]
+            self._allocate(max(needed, count + rest, 2 * count))
+            self._buffer[: kept.size] = kept
+
+    def next_due(self, step: int) -> int:
+        """The first step after `step` that is sampled, by Nengo's rule."""
+        due = max(step + 1, math.ceil((step // self.period + 1) * self.period) - 1)
+        while due % self.period >= 1:
+            due += 1
+        return due
+
+    def append(self, sample: np.ndarray) -> None:
+        count = self.log.data.item(1)
+        self._rows(count + 1)[count] = sample
+        self.log.data[1] += 1
+
+    def restore(self, samples: np.ndarray) -> None:
+        self._allocate(len(samples))
+        self._rows(len(samples))[...] = samples
+        self.log.data[1] = len(samples)
+
+    def samples(self) -> np.ndarray:
+        samples = self._rows(self.log.data.item(1)).astype(self.signal.dtype, copy=False)
+        samples.setflags(write=False)
+        return samples
+
+    def _rows(self, count: int) -> np.ndarray:
+        return self._buffer[: count * self.size].reshape(count, *self.signal.shape)
+
+
+class Data(SimulationData):
+    """`sim.data`: the samples of each probe, and what was built for each other object."""
+
+    def __init__(self, built: Mapping[Any, Any], recordings: Mapping[Any, Recording]) -> None:
+        super().__init__(built)
+        self.recordings = recordings
+
+    def __getitem__(self, key: Any) -> Any:
+        if key in self.recordings:
+            return self.recordings[key].samples()
+        return super().__getitem__(key)

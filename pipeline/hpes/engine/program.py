@@ -1,0 +1,147 @@
+"""A model, lowered, optimised and assembled, together with its current state."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from nengo.builder import Model, Operator
+from nengo.builder.operator import SimPyFunc
+from nengo.builder.processes import SimProcess
+from nengo.utils.numpy import maxint
+
+from hpes.engine import optimizer, python_steps
+from hpes.engine.assembler import Arena, Table
+from hpes.engine.instructions import Block, Call, Instruction, PythonCall, Step
+from hpes.engine.kernels import timing
+from hpes.engine.kernels.compiler import In
+from hpes.engine.lowering import Graph, lower
+from hpes.engine.lowering.context import Context, positions
+from hpes.engine.probes import Recording
+from hpes.engine.signals import LiveSignals, Signals
+
+FEED_VALUES = 2**16
+"""How many input values are computed ahead in all; they should stay in the cache."""
+
+
+@dataclass(eq=False)
+class PythonStage:
+    """A Python call in each step, for one operator or a batch of them, and its sampled cost."""
+
+    calls: list[PythonCall]
+    step: Step
+    seconds: float = 0.0
+    samples: int = 0
+
+
+class Program:
+    """The stages of a step, and the memory that they work on."""
+
+    def __init__(
+        self,
+        model: Model,
+        order: list[Operator],
+        graph: Graph,
+        rng: np.random.RandomState,
+        dtype: np.dtype,
+        keeps_everything: bool,
+    ) -> None:
+        self.context = context = Context(model, dtype, keeps_everything)
+        self.clock = context.clock.data
+        self.recordings = {p: Recording(p, model.sig[p]["in"], model.dt) for p in model.probes}
+        self.python_recordings: list[Recording] = []
+        self._lower_probes(world=lower(context, order, graph))
+
+        self.feeds = list(context.feeds.values())
+        width = sum(feed.size for feed in self.feeds)
+        self.max_chunk = int(np.clip(FEED_VALUES // width, 16, 8192)) if width else 2**20
+        for feed in self.feeds:
+            feed.table.size = self.max_chunk * feed.size
+
+        step, kept = self._optimise()
+        carried = optimizer.carried_blocks(step)
+        used = [block for instruction in step for block, _ in instruction.accesses()]
+        self.arena = Arena([*used, *kept], optimizer.share_temporaries(step, kept))
+        written = {block for each in step for block, role in each.accesses() if role is not In}
+        self.state_blocks = carried & written
+        """What one step hands to the next."""
+        self.signals = Signals(context, kept | carried)
+
+        self.generators: dict[tuple[Operator, str], np.random.RandomState] = {}
+        python_calls = {each.operator: each for each in step if isinstance(each, PythonCall)}
+        live = LiveSignals(context, kept)
+        steps = self._start_operators(order, python_calls, live, rng)
+        self.stages = self._assemble(step, steps)
+
+    def _lower_probes(self, world: Block) -> None:
+        context = self.context
+        for recording in self.recordings.values():
+            signal = recording.signal
+            if signal in context.learned or signal.sparse or signal.dtype.kind != "f":
+                self.python_recordings.append(recording)
+            else:
+                values = context.read(signal)
+                arguments = values, context.clock, world, signal.size, recording.period
+                context.emit(timing.record, recording.log, *arguments)
+
+    def _optimise(self) -> tuple[list[Instruction], set[Block]]:
+        """The final step, and the blocks that must hold their own value after it."""
+        context, step = self.context, self.context.step
+        kept = {b for each in step if isinstance(each, PythonCall) for b, _ in each.accesses()}
+        wanted = [recording.signal for recording in self.python_recordings]
+        if context.keeps_everything:
+            wanted = [signal for signal, users in context.users.items() if users]
+        for signal in wanted:
+            if not (signal.sparse or context.is_constant(signal) or signal in context.learned):
+                kept.add(context.block(signal))
+        optimizer.propagate_copies(step, context.zeros)
+        return optimizer.schedule(optimizer.drop_unread(step, kept)), kept
+
+    def _start_operators(
+        self,
+        order: list[Operator],
+        python_calls: dict[Operator, PythonCall],
+        signals: LiveSignals,
+        rng: np.random.RandomState,
+    ) -> dict[Operator, Step]:
+        """Makes the step functions. Seeds are drawn in Nengo's order, so noise is the same."""
+        steps, dt = {}, self.context.dt
+        for op in order:
+            feed = self.context.feeds.get(op)
+            if type(op) is SimProcess and (feed or op in python_calls):
+                own = self.generators[op, "rng"] = op.process.get_rng(rng)
+                if feed:
+                    feed.start(own)
+                else:
+                    steps[op] = python_steps.process_step(op, signals, dt, own)
+            elif type(op) is SimProcess and op.process.seed is None:
+                rng.randint(maxint)  # Nengo draws a seed for each synapse too
+            elif type(op) is SimPyFunc:
+                steps[op] = python_steps.function_step(op, signals)
+            elif op in python_calls:
+                op.init_signals(signals)
+                steps[op] = op.make_step(signals, dt, rng)
+                extra = getattr(op, "state_extra", {})
+                self.generators |= {(op, name): generator for name, generator in extra.items()}
+        return steps
+
+    def _assemble(
+        self, step: list[Instruction], steps: dict[Operator, Step]
+    ) -> list[Table | PythonStage]:
+        stages: list[Table | PythonStage] = []
+        run: Iterable[Any]
+        for compiled, run in groupby(step, key=lambda each: isinstance(each, Call)):
+            if compiled:
+                stages.append(Table(run, self.arena))
+                continue
+            for batch in optimizer.batches(run):
+                ops = [call.operator for call in batch]
+                together = partial(python_steps.neurons_step, ops, self.arena.whole.data)
+                python = together(self._locate, self.context.dt) if ops[1:] else steps[ops[0]]
+                stages.append(PythonStage(batch, python))
+        return stages
+
+    def _locate(self, signal: Any) -> np.ndarray:
+        return self.arena.starts[self.context.block(signal)] + positions(signal)
