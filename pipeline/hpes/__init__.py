@@ -11,13 +11,14 @@ from hpes.errors import UserError
 
 if TYPE_CHECKING:
     from hpes.api import load, objective, search
-    from hpes.engine import Simulator
+    from hpes.engine import LearnedWeights, Simulator
     from hpes.rule import HPES
 
-__all__ = ["HPES", "Simulator", "UserError", "load", "objective", "search"]
+__all__ = ["HPES", "LearnedWeights", "Simulator", "UserError", "load", "objective", "search"]
 
 _MODULES = {
     "HPES": "hpes.rule",
+    "LearnedWeights": "hpes.engine",
     "Simulator": "hpes.engine",
     "load": "hpes.api",
     "objective": "hpes.api",

@@ -4,6 +4,7 @@ Nengo builds the model. `lowering` turns its operators into instructions, each a
 Numba `kernels` on blocks of memory; `optimizer` removes and reorders them; `program` runs them.
 """
 
+from hpes.engine.export import LearnedWeights
 from hpes.engine.simulator import Simulator
 
-__all__ = ["Simulator"]
+__all__ = ["LearnedWeights", "Simulator"]

@@ -72,9 +72,9 @@ class Recording:
 class Data(SimulationData):
     """`sim.data`: the samples of each probe, and what was built for each other object."""
 
-    def __init__(self, built: Mapping[Any, Any], recordings: Mapping[Any, Recording]) -> None:
+    def __init__(self, built: Mapping[Any, Any]) -> None:
         super().__init__(built)
-        self.recordings = recordings
+        self.recordings: Mapping[Any, Recording] = {}
 
     def __getitem__(self, key: Any) -> Any:
         if key in self.recordings:

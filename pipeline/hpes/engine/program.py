@@ -1,6 +1,6 @@
 """A model, lowered, optimised and assembled, together with its current state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -45,6 +45,7 @@ class Program:
         order: list[Operator],
         graph: Graph,
         rng: np.random.RandomState,
+        seeds: Mapping[Operator, int],
         dtype: np.dtype,
         keeps_everything: bool,
     ) -> None:
@@ -54,14 +55,16 @@ class Program:
         self.python_recordings: list[Recording] = []
         self._lower_probes(world=lower(context, order, graph))
 
+        step, kept = self._optimise()
+        carried = optimizer.carried_blocks(step)
+
+        context.feeds = {op: feed for op, feed in context.feeds.items() if feed.table in carried}
         self.feeds = list(context.feeds.values())
         width = sum(feed.size for feed in self.feeds)
         self.max_chunk = int(np.clip(FEED_VALUES // width, 16, 8192)) if width else 2**20
         for feed in self.feeds:
             feed.table.size = self.max_chunk * feed.size
 
-        step, kept = self._optimise()
-        carried = optimizer.carried_blocks(step)
         used = [block for instruction in step for block, _ in instruction.accesses()]
         self.arena = Arena([*used, *kept], optimizer.share_temporaries(step, kept))
         written = {block for each in step for block, role in each.accesses() if role is not In}
@@ -69,10 +72,12 @@ class Program:
         """What one step hands to the next."""
         self.signals = Signals(context, kept | carried)
 
+        self.rng, self.seeds = rng, dict(seeds)
+        """The seed of each process that draws numbers."""
         self.generators: dict[tuple[Operator, str], np.random.RandomState] = {}
         python_calls = {each.operator: each for each in step if isinstance(each, PythonCall)}
         live = LiveSignals(context, kept)
-        steps = self._start_operators(order, python_calls, live, rng)
+        steps = self._start_operators(order, python_calls, live)
         self.stages = self._assemble(step, steps)
 
     def _lower_probes(self, world: Block) -> None:
@@ -104,20 +109,21 @@ class Program:
         order: list[Operator],
         python_calls: dict[Operator, PythonCall],
         signals: LiveSignals,
-        rng: np.random.RandomState,
     ) -> dict[Operator, Step]:
         """Makes the step functions. Seeds are drawn in Nengo's order, so noise is the same."""
-        steps, dt = {}, self.context.dt
+        steps, dt, rng = {}, self.context.dt, self.rng
         for op in order:
             feed = self.context.feeds.get(op)
-            if type(op) is SimProcess and (feed or op in python_calls):
-                own = self.generators[op, "rng"] = op.process.get_rng(rng)
+            if type(op) is SimProcess:
+                seed = rng.randint(maxint) if op.process.seed is None else op.process.seed
+                if not (feed or op in python_calls):
+                    continue
+                own = np.random.RandomState(self.seeds.setdefault(op, seed))
+                self.generators[op, "rng"] = own
                 if feed:
                     feed.start(own)
                 else:
                     steps[op] = python_steps.process_step(op, signals, dt, own)
-            elif type(op) is SimProcess and op.process.seed is None:
-                rng.randint(maxint)  # Nengo draws a seed for each synapse too
             elif type(op) is SimPyFunc:
                 steps[op] = python_steps.function_step(op, signals)
             elif op in python_calls:
