@@ -10,6 +10,7 @@ from scipy import stats
 
 CONFIDENCE = 0.95
 RESAMPLES = 4000
+_FEW = 10
 _BATCH_VALUES = 2_000_000  # resampled values held in memory at once
 
 Statistic = Callable[..., Any]
@@ -45,28 +46,32 @@ def bootstrap(
     `paired` resamples whole rows, for values that share seeds: `bootstrap(hpes, pes,
     statistic=difference, paired=True)`.
 
-    This is the expanded percentile interval (Hesterberg, 2015). Plain percentiles are too narrow
-    for the ten or so seeds that simulations afford, so the level is raised to the one at which,
-    for normal data, they would match Student's interval.
+    Plain percentiles are too narrow for the few seeds that simulations afford. So, after
+    Hesterberg (2015), their level is raised until for normal data they would match Student's
+    interval. Under ten values even that is not enough, and the interval is Student's, from the
+    bootstrap's standard error.
     """
     arrays = [np.asarray(sample, dtype=float) for sample in samples]
     estimate = float(statistic(*arrays, axis=-1))
     count = min(len(array) for array in arrays)
     if count < 2:
         return Interval(estimate, np.nan, np.nan)
-    half_width = stats.t.ppf((1 + CONFIDENCE) / 2, count - 1) * np.sqrt(count / (count - 1))
-    ends = stats.bootstrap(
+    reach = stats.t.ppf((1 + CONFIDENCE) / 2, count - 1) * np.sqrt(count / (count - 1))
+    few = count < _FEW
+    result = stats.bootstrap(
         arrays,
         statistic,
         paired=paired,
         vectorized=True,
         n_resamples=RESAMPLES,
         batch=max(1, _BATCH_VALUES // sum(len(array) for array in arrays)),
-        confidence_level=min(2 * stats.norm.cdf(half_width) - 1, 1 - 1 / RESAMPLES),
+        confidence_level=CONFIDENCE if few else 2 * stats.norm.cdf(reach) - 1,
         method="percentile",
         rng=np.random.default_rng(0),
-    ).confidence_interval
-    return Interval(estimate, float(ends.low), float(ends.high))
+    )
+    half_width = reach * result.standard_error
+    ends = (estimate - half_width, estimate + half_width) if few else result.confidence_interval
+    return Interval(estimate, *map(float, ends))
 
 
 def summarise(table: pd.DataFrame, by: Sequence[str], value: str) -> pd.DataFrame:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib as mpl
-import matplotlib.style
 import numpy as np
 import seaborn as sns
+from matplotlib import rcsetup, style
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette for colour-blind readers.
@@ -32,7 +31,7 @@ _SETTINGS: dict[str, Any] = {
     "font.family": "DejaVu Sans",  # ships with Matplotlib, so figures match on every machine
     "font.size": 8,
     "text.color": INK,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
     "axes.edgecolor": INK,
     "axes.labelcolor": INK,
     "axes.linewidth": 0.7,
@@ -40,6 +39,8 @@ _SETTINGS: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 8.5,
+    "figure.constrained_layout.hspace": 0.08,
+    "figure.constrained_layout.wspace": 0.04,
     "figure.labelsize": 8,
     "image.cmap": SEQUENTIAL,
     "legend.fontsize": 7.5,
@@ -70,7 +71,7 @@ def publication_style() -> Iterator[None]:
     Matplotlib reads its settings both when a figure is built and when it is saved, so do both
     inside. Also works as a decorator.
     """
-    with mpl.style.context(["default", _SETTINGS]):
+    with style.context(["default", _SETTINGS]):
         yield
 
 

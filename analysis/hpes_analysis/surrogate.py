@@ -15,6 +15,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from hpes_analysis.variables import Variable
 
+RATE, RATIO, PRODUCT = "learning_rate", "supervision_ratio", "κS"
+
 MAX_INPUTS = 50
 """Numeric parameters, and categories of the others."""
 
@@ -32,14 +34,24 @@ def n_inputs(parameters: Sequence[Variable]) -> int:
 
 def trials_needed(parameters: Sequence[Variable]) -> int:
     """With fewer, tuning the kernel finds structure in noise."""
-    return 10 + 4 * n_inputs(parameters)
+    return 10 + 5 * n_inputs(parameters)
 
 
 class Surrogate:
-    """A Gaussian process with a length scale for each parameter, fitted on the loss's own scale."""
+    """A Gaussian process with a length scale for each parameter, fitted on the loss's own scale.
 
-    def __init__(self, table: pd.DataFrame, parameters: Sequence[Variable], loss: Variable) -> None:
-        self.parameters, self.loss = list(parameters), loss
+    Where the loss follows κS, its valley curves across κ and S, and few trials cannot trace that.
+    So `product`, which is κS, is one more input; it is ignored if it does not help.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        parameters: Sequence[Variable],
+        loss: Variable,
+        product: Variable | None = None,
+    ) -> None:
+        self.parameters, self.loss, self.product = list(parameters), loss, product
         sample = table.sample(min(len(table), MAX_TRIALS), random_state=0)
         self.trials = len(sample)
         inputs = self._inputs([parameter.positions(sample) for parameter in parameters])
@@ -90,12 +102,16 @@ class Surrogate:
         return table.round(4).sort_values("total", ascending=False, kind="stable")
 
     def _inputs(self, positions: Sequence[np.ndarray]) -> np.ndarray:
-        return np.column_stack(
-            [
-                np.eye(len(p.categories))[at.astype(int)] if p.categories else p.to_unit(at)
-                for p, at in zip(self.parameters, positions, strict=True)
-            ]
-        )
+        at = {p.column: values for p, values in zip(self.parameters, positions, strict=True)}
+        inputs = [
+            np.eye(len(p.categories))[at[p.column].astype(int)]
+            if p.categories
+            else p.to_unit(at[p.column])
+            for p in self.parameters
+        ]
+        if self.product:
+            inputs.append(self.product.to_unit(at[RATE] * at[RATIO]))
+        return np.column_stack(inputs)
 
 
 def _draw(parameter: Variable, quantiles: np.ndarray) -> np.ndarray:

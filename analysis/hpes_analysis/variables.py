@@ -14,6 +14,7 @@ from hpes_analysis import wording
 
 _LOG_SPAN = 20  # positive values that span this factor get a log scale
 _LARGEST = 1e150  # Matplotlib's margins and ticks overflow not far beyond the square of this
+_FENCE = 4  # a value is huge beyond this many times the span of the lowest 90%
 _MAX_NAMED_TICKS = 12
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -54,10 +55,9 @@ class Variable:
         whole = cls.spanning(column, values)
         if len(values) < 5:
             return whole
-        most = np.quantile(whole.to_unit(values), 0.9, method="lower")
-        if not 0 < 4 * most < 1:
-            return whole
-        return replace(whole, high=float(whole.from_unit(4 * most)))
+        shares = whole.to_unit(values)
+        most = np.quantile(shares, 0.9, method="lower")
+        return cls.spanning(column, values[shares <= _FENCE * most]) if most > 0 else whole
 
     @property
     def name(self) -> str:
@@ -91,8 +91,9 @@ class Variable:
             step = -(-len(self.categories) // _MAX_NAMED_TICKS)
             names = [wording.figure_text(name, 14) for name in self.categories[::step]]
             slanted = side == "x" and len(names) * max(map(len, names)) > 24
-            style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-            axis.set_ticks(self.levels[::step], names, **style)
+            axis.set_ticks(self.levels[::step], names)
+            for text in axis.get_ticklabels() if slanted else ():
+                text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
             ax.set(**{f"{side}lim": (-0.5, self.high + 0.5)})
             return
         if self.log:
@@ -116,8 +117,8 @@ class Variable:
             steps = (1, 3) if span > 50 else (1, 2, 5)
             plain = ticker.FuncFormatter(lambda value, _: wording.number(value))
             return ticker.LogLocator(subs=steps, numticks=10), plain
-        whole = self.high - self.low >= 3
-        return ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole), ticker.ScalarFormatter()
+        whole = self.high - self.low >= 4
+        return ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole), ticker.ScalarFormatter()
 
 
 def numbers(values: pd.Series) -> pd.Series:

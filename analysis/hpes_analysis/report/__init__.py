@@ -34,13 +34,13 @@ _QUESTIONS = (
     measures.measures,
     curves.winner_curves,
     curves.trial_curves,
-    replay.replay,
     influence.best_values,
     influence.importance,
     interaction.interaction,
     size.size,
     history.history,
     failures.failures,
+    replay.replay,
     provenance.provenance,
 )
 

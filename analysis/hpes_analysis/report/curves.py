@@ -13,7 +13,7 @@ from hpes_analysis.intervals import summarise
 from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import BAND_ALPHA, PALETTE
+from hpes_analysis.style import BAND_ALPHA, PAGE_WIDTH, PALETTE
 from hpes_analysis.variables import Variable
 
 _MAX_CURVES = 4
@@ -34,8 +34,10 @@ def trial_curves(view: StudyView) -> Section | None:
     if view.chosen is not None:
         return None
     runs = {trial.number: trial.runs for trial in view.study.trials}
-    rows = view.done.iloc[_evenly(len(view.done), len(PALETTE))]
+    rows = view.done.take(_evenly(len(view.done), len(PALETTE)))
     groups = {view.describe(row): runs[row["number"]] for _, row in rows.iterrows()}
+    if len(groups) < len(rows):  # two trials share a point
+        groups = {f"trial {number}": runs[number] for number in rows["number"]}
     section = _section("How do the curves run?", groups)
     if section and len(rows) < len(view.done):
         section.notes.append(f"{len(rows)} of the {len(view.done):,} completed trials are drawn.")
@@ -111,6 +113,10 @@ def _answer(table: pd.DataFrame, names: Mapping[str, str]) -> str:
 def curves_figure(table: pd.DataFrame, names: Mapping[str, str]) -> Figure:
     labels = list(table["label"].unique())
     figure, axes = marks.panels(table["measure"].nunique(), height=2.4)
+    columns = 3
+    if max(map(len, labels)) > 24:
+        figure.set_figwidth(PAGE_WIDTH)
+        columns = 2
     for ax, (measure, curves) in zip(axes, table.groupby("measure", sort=False), strict=True):
         for label, curve in curves.groupby("label", sort=False):
             place = labels.index(label)
@@ -138,5 +144,5 @@ def curves_figure(table: pd.DataFrame, names: Mapping[str, str]) -> Figure:
         Variable.spanning(name, np.concatenate([values, curves["low"], curves["high"]])).dress(
             ax, "y"
         )
-    marks.legend(figure, columns=3 if max(map(len, labels)) < 24 else 1 + (len(axes) > 1))
+    marks.legend(figure, columns)
     return figure

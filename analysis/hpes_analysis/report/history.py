@@ -42,7 +42,7 @@ def convergence(finished: pd.DataFrame, noise: float | None) -> str:
         )
     best = finished["best"].iloc[-1]
     if best == before:
-        found = finished["number"][finished["loss"].idxmin()]
+        found = finished["number"].iloc[finished["loss"].argmin()]
         later = (finished["number"] > found).sum()
         return f"It has levelled off: none of the {later:,} trials since trial {found} beat it."
     gain = before - best

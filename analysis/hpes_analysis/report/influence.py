@@ -72,7 +72,7 @@ def importance(view: StudyView) -> Section | None:
     assert table is not None
     shares = [
         (wording.name(n), share)
-        for n, share in zip(table["parameter"], table["total"], strict=True)
+        for n, share in zip(table["parameter"], table["total"].round(2), strict=True)
     ]
     (first, most), *rest = shares
     section.answer = (
@@ -84,7 +84,7 @@ def importance(view: StudyView) -> Section | None:
             f" Next {'comes' if len(others) == 1 else 'come'} {wording.listing(others)}."
         )
     if idle := [name for name, share in rest if share < _NEGLIGIBLE]:
-        section.answer += f" Under {_NEGLIGIBLE:.0%}: {wording.listing(idle)}."
+        section.answer += f" Next to nothing depends on {wording.listing(idle)}."
     caption = (
         f"Sobol' indices of a Gaussian process fitted to the {'log ' * view.loss.log}loss of "
         f"{view.model.trials:,} completed trials. It explains {view.model.r_squared:.0%} of the "
@@ -98,7 +98,7 @@ def importance(view: StudyView) -> Section | None:
 def importance_figure(table: pd.DataFrame) -> Figure:
     table = table.head(_MAX_PANELS)
     figure, (ax,) = new_figure(width=0.65 * PAGE_WIDTH, height=0.8 + 0.28 * len(table))
-    for share, color, label in (("total", SKY, "with others"), ("alone", BLUE, "alone")):
+    for share, color, label in (("total", SKY, "in interactions"), ("alone", BLUE, "alone")):
         bars = {"color": color, "label": label, "width": 0.65, "saturation": 1, "linewidth": 0}
         sns.barplot(table, x=share, y="parameter", errorbar=None, legend=False, ax=ax, **bars)
     ax.bar_label(ax.containers[0], fmt="{:.0%}", padding=3, fontsize=7.5)

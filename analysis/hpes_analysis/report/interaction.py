@@ -12,10 +12,9 @@ from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
 from hpes_analysis.style import INK, PAGE_WIDTH, SEQUENTIAL, new_figure
-from hpes_analysis.surrogate import Surrogate
+from hpes_analysis.surrogate import PRODUCT, RATE, RATIO, Surrogate
 from hpes_analysis.variables import Variable
 
-_RATE, _RATIO, _PRODUCT = "learning_rate", "supervision_ratio", "κS"
 _GRID = 61
 _BANDS = 12
 _ADDITIVE = 0.05  # an interaction with a smaller share of the variance is slight
@@ -28,26 +27,24 @@ def interaction(view: StudyView) -> Section | None:
         return None
     assert view.importances is not None
     ranked = [column for column in view.importances["parameter"] if column in numeric]
-    is_hpes = _RATE in numeric and _RATIO in numeric
-    x, y = (numeric[column] for column in ([_RATE, _RATIO] if is_hpes else ranked[:2]))
+    is_hpes = RATE in numeric and RATIO in numeric
+    x, y = (numeric[column] for column in ([RATE, RATIO] if is_hpes else ranked[:2]))
 
     table = surface(view.model, view.chosen_row, x, y)
     losses = view.loss.scaled(table["loss"]).reshape(_GRID, _GRID)
-    share = interaction_share(losses)
+    share = round(interaction_share(losses), 2)
     answer = (
-        f"{'Hardly' if share < _ADDITIVE else 'They do'}: {share:.0%} of the variation in loss "
-        "that they cause is more than the sum of their separate effects. "
-        + _ridge(view, losses, x, y)
+        f"{'Hardly' if share < _ADDITIVE else 'Yes'}: their interaction makes up {share:.0%} of "
+        f"the variation in loss that the two cause. {_ridge(view, losses, x, y)}"
     )
-    product = next((v for v in view.derived if is_hpes and v.column == _PRODUCT), None)
-    if product:
-        answer += " " + _product_suffices(view, view.model, product)
+    if view.product:
+        answer += " " + _product_suffices(view, view.model, view.product)
     caption = (
         "The loss that the model predicts"
         + (f", with the other parameters at the {view.chosen_label}'s" * (len(view.parameters) > 2))
         + ". Trust it only where there are trials."
     )
-    figure = surface_figure(table, x, y, view, with_product=product is not None)
+    figure = surface_figure(table, x, y, view)
     plot = Plot("interaction", figure, table, caption)
     return Section("Interaction", f"Do {x.name} and {y.name} interact?", answer, plots=[plot])
 
@@ -81,17 +78,16 @@ def _ridge(view: StudyView, losses: np.ndarray, x: Variable, y: Variable) -> str
 
 
 def _product_suffices(view: StudyView, model: Surrogate, product: Variable) -> str:
-    others = [p for p in view.parameters if p.column not in (_RATE, _RATIO)]
+    others = [p for p in view.parameters if p.column not in (RATE, RATIO)]
     simpler = Surrogate(view.scored, [*others, product], view.loss)
-    fits = f"{max(0, simpler.r_squared):.0%} of the loss's variation, against {model.r_squared:.0%}"
-    if simpler.r_squared >= model.r_squared - _AS_GOOD:
-        return f"Their product κS is all that counts: with it in their place, the model explains {fits}."
-    return f"Their product κS is not all that counts: with it in their place, the model explains {fits}."
+    enough = simpler.r_squared >= model.r_squared - _AS_GOOD
+    return (
+        f"Their product κS predicts the loss {'about as well as' if enough else 'less well than'} "
+        f"the two do apart (R² of {simpler.r_squared:.2f} against {model.r_squared:.2f})."
+    )
 
 
-def surface_figure(
-    table: pd.DataFrame, x: Variable, y: Variable, view: StudyView, with_product: bool
-) -> Figure:
+def surface_figure(table: pd.DataFrame, x: Variable, y: Variable, view: StudyView) -> Figure:
     figure, (ax,) = new_figure(width=0.65 * PAGE_WIDTH, height=3.2)
     across, up, losses = (
         table[c].to_numpy().reshape(_GRID, -1) for c in (x.column, y.column, "loss")
@@ -109,7 +105,7 @@ def surface_figure(
 
     style = {"color": "white", "edgecolor": INK, "linewidth": 0.4, "label": "trial"}
     marks.dots(ax, x.positions(view.scored), y.positions(view.scored), **style)
-    if with_product and (product := view.chosen_row[_PRODUCT].item()) > 0:
+    if view.product and (product := view.chosen_row[PRODUCT].item()) > 0:
         label = f"the {view.chosen_label}'s κS"
         ax.plot(
             across[0], product / across[0].clip(1e-300), "--", color=INK, linewidth=0.9, label=label

@@ -63,7 +63,13 @@ def unfinished(ax: Axes, table: pd.DataFrame, x: Variable) -> None:
 
 
 def star(ax: Axes, row: pd.DataFrame, x: Variable, y: Variable, label: str) -> None:
-    style = {"marker": "*", "s": 110, "edgecolor": "white", "linewidth": 0.5, "zorder": 5}
+    style: dict[str, Any] = {
+        "marker": "*",
+        "s": 110,
+        "edgecolor": "white",
+        "linewidth": 0.5,
+        "zorder": 5,
+    }
     ax.scatter(x.positions(row), y.positions(row), color=VERMILION, label=label, **style)
 
 
@@ -94,15 +100,15 @@ def colors(count: int) -> list[str]:
 
 def legend(figure: Figure, columns: int = 6) -> None:
     """One legend above all the panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if not entries:
         return
     shown = figure.legend(
-        entries.values(),
-        entries.keys(),
+        list(entries.values()),
+        list(entries),
         loc="outside upper right",
         ncols=columns,
         handletextpad=0.4,

@@ -33,22 +33,22 @@ def measures(view: StudyView) -> Section | None:
         return section
 
     values = numbers(view.done[varying[0]])
-    lowest, highest = (view.describe(view.done.loc[i]) for i in (values.idxmin(), values.idxmax()))
+    lowest, highest = (view.describe(view.done.iloc[i]) for i in (values.argmin(), values.argmax()))
     section.answer += (
         f" {wording.capital(wording.name(varying[0]))} runs from {wording.number(values.min())} "
         f"({lowest}) to {wording.number(values.max())} ({highest})."
     )
     parameters = view.parameters[:_MAX_PANELS]
-    table = view.done[["number", *(parameter.column for parameter in parameters)]]
+    table = view.done[["number", *(parameter.column for parameter in parameters)]].copy()
     caption = "A dot a trial."
     bars = view.study.definition.seeds > 1 and len(table) <= _MAX_INTERVALS
     for column in varying[:_MAX_PANELS]:
-        table = table.assign(**{column: numbers(view.done[column])})
+        table[column] = numbers(view.done[column])
         if bars:
             seeds = pd.DataFrame({"number": runs["number"], "value": numbers(runs[column])})
-            ends = summarise(seeds, ["number"], "value").set_index("number")
+            bounds = summarise(seeds, ["number"], "value").set_index("number")
             for end in ("low", "high"):
-                table[f"{column} ({end})"] = table["number"].map(ends[end])
+                table[f"{column} ({end})"] = table["number"].map(bounds[end])
             caption = "Each trial's mean over its seeds, with a bootstrapped 95% interval."
     figure = measures_figure(table, parameters, varying[:_MAX_PANELS])
     section.plots.append(Plot("measures", figure, table, caption))

@@ -18,8 +18,10 @@ _CLOSE = 0.1  # above the lowest error, as a share of it
 
 def size(view: StudyView) -> Section | None:
     varied = [c for c in _SIZES if c in view.done and numbers(view.done[c]).nunique() > 1]
-    column = next((c for c in ("error", "loss") if _has_numbers(view.done, c)), None)
-    if not varied or column is None:
+    column = view.columns.measures.get("error", "loss")
+    if numbers(view.done[column]).isna().all():
+        column = "loss"
+    if not varied:
         return None
     neurons = varied[0]
     table = view.done[["number"]].assign(**{c: numbers(view.done[c]) for c in (neurons, column)})
@@ -52,10 +54,6 @@ def size(view: StudyView) -> Section | None:
         tables=[_sizes_for_errors(best, neurons, column, unit)],
         plots=[Plot("neurons", figure, table, caption)],
     )
-
-
-def _has_numbers(table: pd.DataFrame, column: str) -> bool:
-    return column in table and bool(numbers(table[column]).notna().any())
 
 
 def front(table: pd.DataFrame, neurons: str, error: str) -> pd.DataFrame:

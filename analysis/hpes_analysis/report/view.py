@@ -6,11 +6,19 @@ import pandas as pd
 
 from hpes.record import Run, Study, Trial
 from hpes_analysis import wording
-from hpes_analysis.surrogate import MAX_INPUTS, Surrogate, n_inputs, trials_needed
+from hpes_analysis.surrogate import (
+    MAX_INPUTS,
+    PRODUCT,
+    RATE,
+    RATIO,
+    Surrogate,
+    n_inputs,
+    trials_needed,
+)
 from hpes_analysis.tables import Columns, trials_table
 from hpes_analysis.variables import Variable, numbers
 
-MIN_R_SQUARED = 0.4
+MIN_R_SQUARED = 0.5
 """A model that predicts left-out trials worse than this is not asked anything."""
 
 
@@ -58,6 +66,13 @@ class StudyView:
         ]
 
     @cached_property
+    def product(self) -> Variable | None:
+        """κS, where both κ and S vary."""
+        if not {RATE, RATIO} <= {p.column for p in self.parameters if not p.categories}:
+            return None
+        return next((variable for variable in self.derived if variable.column == PRODUCT), None)
+
+    @cached_property
     def model(self) -> Surrogate | str:
         """A model of the loss that can be trusted, or the reason why there is none."""
         if (inputs := n_inputs(self.parameters)) > MAX_INPUTS:
@@ -69,7 +84,7 @@ class StudyView:
             )
         if self.loss.high == self.loss.low:
             return "None: every trial has the same loss."
-        model = Surrogate(self.scored, self.parameters, self.loss)
+        model = Surrogate(self.scored, self.parameters, self.loss, self.product)
         if model.r_squared < MIN_R_SQUARED:
             return (
                 "None stands out from the noise: a model of the loss explains only "

@@ -1,0 +1,259 @@
+"""Each section's sentence, on studies whose answer is known."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import synthetic
+from hpes.record import Choices, Range, Run
+from hpes_analysis.report.comparison import comparisons, loss_difference
+from hpes_analysis.report.curves import trial_curves, winner_curves
+from hpes_analysis.report.failures import failures
+from hpes_analysis.report.history import history
+from hpes_analysis.report.influence import best_values, importance
+from hpes_analysis.report.interaction import interaction, interaction_share
+from hpes_analysis.report.measures import measures
+from hpes_analysis.report.replay import replay
+from hpes_analysis.report.size import front, size
+from hpes_analysis.report.view import StudyView
+from hpes_analysis.report.winner import winner
+
+LINE = {"x": Range(0, 1)}
+SQUARE = {"x": Range(-1, 1), "y": Range(-1, 1)}
+
+
+def ask(question, study):
+    return question(StudyView(study))
+
+
+def shifted(params, seed):
+    """The seeds of a winner give 1 and 3 in turn, plus `shift`, plus or minus `wobble`."""
+    return 2 + (-1) ** seed + params.get("shift", 0) + params.get("wobble", 0) * (-1) ** seed
+
+
+def won(objective=shifted, name="study", *, task="task", fixed=None, **rescoring):
+    searched = synthetic.study(objective, LINE, 1, name=name, task=task, fixed=fixed or {})
+    return synthetic.rescored(searched, objective, **rescoring)
+
+
+def test_winner_is_told_from_a_comparison_only_when_the_interval_excludes_zero():
+    rivals = {"control": {"shift": -0.5}, "slow": {"shift": 0.25}, "twin": {"wobble": 1}}
+    answer = ask(winner, won(comparisons=rivals)).answer
+    assert "2.0 [1.2, 2.8] on 10 seeds" in answer
+    assert "The control is better by 0.5 " in answer
+    assert "“slow” is worse by 0.25 " in answer
+    assert "“twin” cannot be told from it: the difference is 0.0 [-0.8, 0.8]" in answer
+
+
+def test_winner_at_an_edge_or_failing_on_some_seeds_is_flagged():
+    def brittle(params, seed):
+        return 1 / (seed - synthetic.FINAL_SEEDS[0])
+
+    edge, failed = ask(winner, won(brittle, edges={"x": "high"})).notes
+    assert "x is at the high end" in edge
+    assert "failed on 1 of 10 seeds" in failed
+
+
+def test_best_trial_of_a_running_study_is_not_called_the_winner():
+    study = replace(synthetic.study(lambda p, seed: 5 - seed, LINE, 3), planned=9)
+    section = ask(winner, study)
+    assert section.answer == "Trial 2 has the lowest loss so far, 3."
+    assert "not been scored on new seeds" in section.notes[0]
+
+
+def test_curve_is_timed_and_set_beside_the_control():
+    def learner(params, seed):
+        curve = [0.1] * 4 if "control" in params else [1.0, 0.5, 0.25, 0.2]
+        return {"loss": 0.2, "error": 0.2, "curve": curve, "curve_time": [0, 10, 20, 30]}
+
+    assert ask(winner_curves, won(learner, comparisons={"control": {"control": 1}})).answer == (
+        "The test error falls from 1 to 0.2, and has made 90% of that change by 20 s. "
+        "It ends at 0.1 for “control”."
+    )
+
+
+def test_long_curve_is_thinned_but_keeps_its_ends():
+    study = won(lambda p, seed: {"loss": 0, "trace": list(range(5000))}, seeds=[1])
+    table = ask(winner_curves, study).plots[0].table
+    assert (len(table), table["value"].iloc[0], table["value"].iloc[-1]) == (100, 0, 4999)
+
+
+def test_replay_gives_the_error_the_rate_and_the_weights():
+    answer = ask(replay, won(replay=synthetic.replay())).answer
+    for fact in ("0.1 from the target", "RMS is 0.5", "10 fire, at 20 Hz", "from 0 to 0.25"):
+        assert fact in answer
+
+
+def test_replay_draws_what_it_has():
+    arrays = synthetic.replay(target=None, spike_times=np.array([]))
+    assert [plot.name for plot in ask(replay, won(replay=arrays)).plots] == ["weights"]
+
+
+def test_best_trials_are_the_best_tenth():
+    space = {"rule": Choices(["oja", "bcm"]), **LINE}
+    study = synthetic.study(lambda p, seed: p["x"] + (p["rule"] == "bcm"), space, 30)
+    best = sorted(t.params["x"] for t in study.trials if t.params["rule"] == "oja")[:3]
+    assert ask(best_values, study).answer == (
+        f"The best 3 trials have rule = oja and x from {best[0]:.3g} to {best[-1]:.3g}."
+    )
+
+
+def test_importance_names_the_parameter_that_matters_and_the_one_that_does_not():
+    answer = ask(importance, synthetic.study(lambda p, seed: p["y"], SQUARE, 30)).answer
+    assert answer.startswith("y matters most")
+    assert answer.endswith("Next to nothing depends on x.")
+
+
+def test_interaction_is_none_of_a_sum_and_all_of_a_product():
+    x, y = np.meshgrid(*[np.linspace(-1, 1, 9)] * 2)
+    assert interaction_share(np.exp(x) + y**2) == pytest.approx(0, abs=1e-12)
+    assert interaction_share(x * y) == pytest.approx(1)
+
+
+def test_separate_effects_are_not_called_an_interaction():
+    study = synthetic.study(lambda p, seed: 3 * (p["x"] - 0.4) ** 2 + p["y"], SQUARE, 50)
+    answer = ask(interaction, study).answer
+    assert answer.startswith("Hardly")
+    assert "The best x is about 0.4, whether" in answer
+
+
+def test_valley_of_constant_product_is_found():
+    answer = ask(interaction, synthetic.hpes_study(60)).answer
+    assert answer.startswith("Yes")
+    assert "κS predicts the loss about as well" in answer
+    found = re.search(r"about (\S+) where .* is (\S+), and (\S+) where it is (\S+)\. ", answer)
+    rate_1, ratio_1, rate_2, ratio_2 = map(float, found.groups())
+    assert [rate_1 * ratio_1, rate_2 * ratio_2] == pytest.approx([1e-3] * 2, rel=0.25)
+
+
+def test_product_is_not_credited_with_an_effect_of_s_alone():
+    def objective(params, seed):
+        return synthetic.hpes_like(params, seed)["loss"] + params["supervision_ratio"]
+
+    study = synthetic.study(objective, synthetic.HPES_SPACE, 60)
+    assert "κS predicts the loss less well" in ask(interaction, study).answer
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.tuples(st.integers(1, 6), st.integers(0, 6)), min_size=1))
+def test_front_is_the_points_that_nothing_beats(points):
+    def beaten(point):
+        return any(n <= point[0] and e <= point[1] and (n, e) != point for n, e in points)
+
+    table = pd.DataFrame(points, columns=["neurons", "error"], dtype=float)
+    found = list(front(table, "neurons", "error").itertuples(index=False, name=None))
+    assert found == sorted({point for point in points if not beaten(point)})
+
+
+def test_smallest_network_for_an_error_is_found_by_error_not_loss():
+    def objective(params, seed):
+        return {"loss": params["n_neurons"], "error": 10 / params["n_neurons"]}
+
+    section = ask(size, synthetic.study(objective, {"n_neurons": Choices([25, 60, 95, 100])}, 30))
+    assert section.answer == "The lowest error, 0.1, took 100 neurons; 95 come within 10% of it."
+    assert section.tables[0].iloc[:, :2].to_numpy().tolist() == [
+        ["0.17", "60"],
+        ["0.11", "95"],
+        ["0.1", "100"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("loss", "trials", "answer"),
+    [
+        (lambda n: abs(n - 9), 30, "It has levelled off: none of the 20 trials since trial 9"),
+        (lambda n: 50 - n, 30, "Not yet: the last 10 trials lowered the best loss by 10, to 21."),
+        (lambda n: 5000 - n, 30, "under 1% of it"),
+        (lambda n: 1, 19, "Too early to say, with 19 completed trials."),
+        (lambda n: 1 / (n > 25), 30, "Too early to say, with 4 completed trials."),
+    ],
+)
+def test_convergence_follows_the_last_third_of_the_trials(loss, trials, answer):
+    assert answer in ask(history, synthetic.study(lambda p, n: loss(n), LINE, trials)).answer
+
+
+def test_gain_within_the_noise_of_seeds_counts_as_levelled_off():
+    searched = synthetic.study(lambda p, seed: 2 - seed / 100, LINE, 30)
+    assert ask(history, searched).answer.startswith("Not yet")
+    assert "within the 1.1 by which" in ask(history, synthetic.rescored(searched, shifted)).answer
+
+
+def test_failures_are_grouped_by_reason_and_traced_to_a_parameter():
+    def objective(params, seed):
+        if params["y"] > 0.2:
+            raise ValueError(f"diverged at t = {seed / 8} s")
+        return 0
+
+    study = synthetic.study(objective, SQUARE, 40)
+    bad = [trial.params["y"] for trial in study.trials if trial.state == "failed"]
+    stopped = replace(study.trials[0], number=40, runs=[Run(0, "stopped", reason="hopeless")])
+    section = ask(failures, replace(study, trials=[*study.trials, stopped]))
+    assert section.answer == (
+        f"{len(bad)} of 41 finished trials failed, and 1 was stopped early. "
+        f"The trials that failed, and none that completed, have y of {min(bad):.3g} or more."
+    )
+    assert section.tables[0][["State", "Count"]].to_numpy().tolist() == [
+        ["failed", str(len(bad))],
+        ["stopped", "1"],
+    ]
+
+
+def test_failures_at_random_are_traced_to_nothing():
+    study = synthetic.study(lambda p, seed: 1 / (seed % 2), SQUARE, 40)
+    assert ask(failures, study).answer == "20 of 40 finished trials failed."
+
+
+def test_study_without_a_loss_shows_its_measures_and_curves():
+    def objective(params, seed):
+        return {"gini": params["rate"] / 10, "trace": [0, params["rate"]]}
+
+    view = StudyView(synthetic.study(objective, {"rate": Choices([1, 5])}, 6, seeds=2))
+    assert "Gini runs from 0.1 (rate = 1) to 0.5 (rate = 5)." in measures(view).answer
+    assert set(trial_curves(view).plots[0].table["value"]) == {0, 1, 5}
+    assert winner(view) is None
+
+
+def test_difference_is_students_when_paired_and_welchs_otherwise():
+    rng = np.random.default_rng(0)
+    first, second = pd.Series(rng.normal(1, 3, 8)), pd.Series(rng.normal(0, 1, 8))
+    gap, paired = loss_difference(first[::-1], second)
+    assert paired
+    assert gap[1:] == pytest.approx(stats.ttest_rel(first, second).confidence_interval())
+
+    gap, paired = loss_difference(first.set_axis(range(10, 18)), second[:5])
+    welch = stats.ttest_ind(first, second[:5], equal_var=False)
+    assert not paired
+    assert gap[1:] == pytest.approx(welch.confidence_interval())
+
+
+def compare(*studies):
+    return list(comparisons([StudyView(study) for study in studies]))
+
+
+def test_shared_seeds_settle_what_other_seeds_cannot():
+    def worse(params, seed):
+        return shifted({"shift": 0.25}, seed)
+
+    (paired,) = compare(won(worse, "b"), won(name="a"))
+    assert paired.answer.startswith("“a” is better. Its winner beats that of “b” by 0.25 ")
+    assert not paired.notes
+    (unpaired,) = compare(won(worse, "b", seeds=range(10)), won(name="a"))
+    assert unpaired.answer.startswith("The seeds do not settle it.")
+    assert "not paired" in unpaired.notes[0]
+
+
+def test_studies_of_other_tasks_are_not_ranked():
+    (section,) = compare(won(name="a"), won(name="b", task="other"))
+    assert list(section.tables[0]["Study"]) == ["a", "b"]
+    assert not section.plots
+
+
+def test_different_fixed_parameters_are_pointed_out():
+    (section,) = compare(*(won(name=f"d{d}", fixed={"dimensions": d, "same": 0}) for d in (3, 8)))
+    assert "fix dimensions at different values" in section.notes[0]
