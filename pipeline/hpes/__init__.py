@@ -7,19 +7,33 @@ commands need only some of them.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hpes.contract import Task, report_progress
 from hpes.errors import UserError
 
 if TYPE_CHECKING:
     from hpes.api import load, objective, search
     from hpes.engine import LearnedWeights, Simulator
     from hpes.rule import HPES
+    from hpes.tasks import function_task
 
-__all__ = ["HPES", "LearnedWeights", "Simulator", "UserError", "load", "objective", "search"]
+__all__ = [
+    "HPES",
+    "LearnedWeights",
+    "Simulator",
+    "Task",
+    "UserError",
+    "function_task",
+    "load",
+    "objective",
+    "report_progress",
+    "search",
+]
 
 _MODULES = {
     "HPES": "hpes.rule",
     "LearnedWeights": "hpes.engine",
     "Simulator": "hpes.engine",
+    "function_task": "hpes.tasks",
     "load": "hpes.api",
     "objective": "hpes.api",
     "search": "hpes.api",

@@ -4,6 +4,7 @@ Tasks know nothing of searches, and searches nothing of neurons: both know only 
 """
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,19 @@ Objective = Callable[[Params, int], float | Mapping[str, Any]]
 A measure is a number, a string or a list of numbers (a curve). The measure `loss` is minimised; a
 task that only measures has none. The same parameters and seed must give the same measures.
 """
+
+progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener")
+
+
+def report_progress(loss: float) -> None:
+    """Tells the search what the loss would be if learning ended now. Calling it is optional.
+
+    Call it at the same stages of every run, such as after each test. If the run is hopeless beside
+    the best trials at that stage, the call does not return, and the run is stored as `stopped`.
+    Outside a search it does nothing.
+    """
+    if listener := progress_listener.get(None):
+        listener(loss)
 
 
 def _nothing(params: Params) -> dict[str, Any]:

@@ -13,6 +13,7 @@ State = Literal["queued", "running", "done", "failed", "stopped"]
 """`stopped` is a run that was ended early because it was hopeless."""
 
 FINISHED: tuple[State, ...] = ("done", "failed", "stopped")
+STATES: tuple[State, ...] = ("queued", "running", *FINISHED)
 
 Interval = tuple[float, float]
 
@@ -55,6 +56,8 @@ class Definition:
     """A grid's listed points, each crossed with `space`; otherwise the points to try first."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The sampler's own settings."""
+    stopping: dict[str, Any] | None = None
+    """The settings for stopping hopeless runs early; None lets every run finish."""
 
     @property
     def varied(self) -> list[str]:
@@ -79,6 +82,8 @@ class Run:
     worker: str | None = None
     versions: dict[str, str] = field(default_factory=dict)
     """Of Python and the packages that bear on results."""
+    progress: list[float] = field(default_factory=list)
+    """The losses that the objective gave to `report_progress`, in order."""
 
     @property
     def loss(self) -> float | None:

@@ -1,0 +1,137 @@
+"""From a config and its task to the definition that is stored, and how two definitions differ."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from hpes.contract import Params, Task
+from hpes.errors import UserError
+from hpes.record import Choices, Definition, Dimension, Range
+from hpes.searching.config import DEFAULT_TRIALS, MAX_TRIALS, Config, show
+from hpes.searching.samplers import grid_size
+from hpes.searching.space import contains, extremes
+
+MAX_CORNERS = 256
+
+
+def define(config: Config, task: Task) -> Definition:
+    """Has the task check every corner of the space, so that no trial is doomed from the start."""
+    space = {name: entry.dimension for name, entry in config.space.items()}
+    corners = list(_corners(space))
+    base = config.fixed | (config.points[0] if config.points else {})
+    checked = [task.resolve(base | corner) for corner in corners]
+    space = {name: _typed(name, dimension, checked[0]) for name, dimension in space.items()}
+
+    # Listed points all get the same keys, so that what one of them sets cannot leak into another.
+    listed = dict.fromkeys(name for point in config.points for name in point)
+    points = []
+    for point in config.points:
+        task.resolve(config.fixed | point | corners[-1])
+        whole = task.resolve(config.fixed | point | corners[0])
+        points.append({name: whole[name] for name in listed if name in whole})
+    for point in config.start:
+        _check_start(point, space)
+
+    fixed = {k: v for k, v in checked[0].items() if k not in space and k not in listed}
+    is_tpe = config.sampler == "tpe"
+    return Definition(
+        task=task.name,
+        task_version=task.version,
+        fixed=as_stored(fixed),
+        space=space,
+        sampler=config.sampler,
+        seed=config.seed,
+        seeds=config.seeds,
+        parallel=config.parallel,
+        points=as_stored(points or config.start),
+        settings=config.tpe.model_dump() if is_tpe else {},
+        stopping=config.stopping.model_dump() if config.stopping and is_tpe else None,
+    )
+
+
+def as_stored(value: Any) -> Any:
+    """The value as it will come back from a store, where a tuple is a list."""
+    return json.loads(json.dumps(value))
+
+
+def planned_trials(config: Config, definition: Definition) -> int:
+    if definition.sampler != "grid":
+        return config.trials or (MAX_TRIALS if config.time_budget else DEFAULT_TRIALS)
+    planned = min(grid_size(definition), config.trials or math.inf)
+    if planned > MAX_TRIALS:
+        raise UserError(f"the grid has {planned:,} points, and the limit is {MAX_TRIALS:,}")
+    return int(planned)
+
+
+def differences(stored: Definition, new: Definition, config: Config) -> list[str]:
+    """What would make the new definition's trials unlike the stored one's."""
+    # A parameter that a task gained without changing its version changes no result by default.
+    gained = new.fixed.keys() - stored.fixed.keys() - config.fixed.keys()
+    before, after = _flat(stored), _flat(new)
+    found = []
+    for key in before | after:
+        was, now = before.get(key, "not set"), after.get(key, "not set")
+        if was == now or key.removeprefix("fixed.") in gained:
+            continue
+        if key == "task_version":
+            found.append(f"the code of {new.task} has changed (version {was}, now {now})")
+        else:
+            found.append(f"{key} was {was} and is now {now}")
+    return found
+
+
+def _flat(definition: Definition) -> dict[str, str]:
+    flat = {
+        name: getattr(definition, name)
+        for name in ("task", "task_version", "sampler", "seed", "seeds", "parallel", "stopping")
+    }
+    flat |= {f"fixed.{name}": value for name, value in definition.fixed.items()}
+    flat |= {f"tpe.{name}": value for name, value in definition.settings.items()}
+    for name, dimension in definition.space.items():
+        entries = asdict(dimension).items()
+        flat[f"space.{name}"] = {k: v for k, v in entries if v is not None and v is not False}
+    if definition.sampler == "grid":
+        flat["the order of space"] = list(definition.space)
+    for number, point in enumerate(definition.points):
+        flat[f"{'points' if definition.sampler == 'grid' else 'start'}.{number}"] = point
+    return {key: json.dumps(value, sort_keys=True) for key, value in flat.items()}
+
+
+def _corners(space: Mapping[str, Dimension]) -> Iterator[Params]:
+    """All corners; or, of too many, the first, the last and the neighbours of each."""
+    values = {name: extremes(dimension) for name, dimension in space.items()}
+    if math.prod(map(len, values.values())) <= MAX_CORNERS:
+        for corner in itertools.product(*values.values()):
+            yield dict(zip(values, corner, strict=True))
+        return
+    for end in (0, -1):
+        base = {name: options[end] for name, options in values.items()}
+        for name, options in values.items():
+            yield from (base | {name: option} for option in options)
+
+
+def _typed(name: str, dimension: Dimension, resolved: Params) -> Dimension:
+    """The task knows whether a parameter is whole, however its bounds were written."""
+    if isinstance(dimension, Choices):
+        return dimension
+    integer = dimension.integer
+    if type(resolved.get(name)) is not type(dimension.low):
+        integer = isinstance(resolved.get(name), int)
+    if integer and dimension.step and dimension.step % 1:
+        raise UserError(f"space.{name}: step = {dimension.step}, but {name} is a whole number")
+    kind = int if integer else float
+    step = None if dimension.step is None else kind(dimension.step)
+    return replace(
+        dimension, low=kind(dimension.low), high=kind(dimension.high), step=step, integer=integer
+    )
+
+
+def _check_start(point: Params, space: Mapping[str, Range | Choices]) -> None:
+    for name, value in point.items():
+        if name not in space:
+            raise UserError(f"start sets {name} = {show(value)}, but {name} is not in [space]")
+        if not contains(space[name], value):
+            raise UserError(f"start sets {name} = {show(value)}, which is outside space.{name}")

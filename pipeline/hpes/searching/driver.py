@@ -1,0 +1,254 @@
+"""A driver decides a study's jobs: the search, then the rerank, then the winner's final score.
+
+It keeps no state of its own. Each job follows from the definition and from earlier results, so
+starting and resuming are the same thing: decide every job again, and queue those that are missing.
+The stages are generators that yield whenever they must wait, so one process can drive many studies.
+"""
+
+import logging
+import math
+import shlex
+import time
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hpes.contract import Params, Task
+from hpes.errors import UserError
+from hpes.record import FINISHED, Run, Trial
+from hpes.searching import scoring, stopping
+from hpes.searching.config import MAX_TRIALS, Config, Rescore
+from hpes.searching.definition import as_stored
+from hpes.searching.leases import Every, Seat, heartbeat_seconds
+from hpes.searching.ledger import Ledger
+from hpes.searching.progress import Progress
+from hpes.searching.samplers import Sampler
+from hpes.searching.seeds import run_seed
+from hpes.searching.space import edges
+from hpes.searching.staffing import Staffing
+from hpes.stores.contract import Store
+from hpes.stores.documents import Header, Job, Key, Stage
+from hpes.stores.reading import trial_of
+
+logger = logging.getLogger(__name__)
+
+HOPELESS_AFTER = 8
+"""A search stops if this many trials fail before any succeeds."""
+
+LONGEST_TURN = 0.05
+"""Seconds of proposing, after which workers and heartbeats get their turn."""
+
+
+class Driver:
+    def __init__(
+        self, store: Store, header: Header, seat: Seat, config: Config, task: Task, sampler: Sampler
+    ) -> None:
+        self.header = header
+        self.progress = Progress(header.name)
+        self.over = False
+        self._store, self._seat, self._task, self._sampler = store, seat, task, sampler
+        self._definition = header.definition
+        self._rescore = config.rescore
+        self._deadline = time.monotonic() + (config.time_budget or math.inf)
+        self._ledger = Ledger(store, header)
+        self._staffing = Staffing(store, header)
+        self._heartbeat = Every()
+        self._points: list[Params] = []
+        """Of the trials proposed so far."""
+        self._finished: list[Trial] = []
+        """The trials before the first unfinished one."""
+        self._stages = self._run()
+
+    def step(self) -> bool:
+        """Does what can be done now. True if any job has finished since the last step."""
+        finished = self._ledger.poll()
+        self._count(finished)
+        self.over = next(self._stages, True) is True
+        self.progress.rate = self._ledger.rate
+        searching = self.progress.stage == "search" and math.isfinite(self._deadline)
+        self.progress.budget_left = self._deadline - time.monotonic() if searching else None
+        if self.over:
+            self._seat.leave()
+        elif self._heartbeat.due(heartbeat_seconds(self.header.lease)):
+            self._seat.renew(progress=vars(self.progress))
+            self._ledger.audit()
+            self._staffing.review(self.progress)
+        return bool(finished)
+
+    def _run(self) -> Iterator[None]:
+        self._plan(self.header.planned)
+        yield from self._search()
+        if self._finished and all(trial.state == "failed" for trial in self._finished):
+            raise self._all_failed()
+        conclusion = None
+        if self._rescore and (top := scoring.top_trials(self._finished, self._rescore.top)):
+            conclusion = yield from self._conclude(top, self._rescore)
+        # A server that crashed can have taken back a result that the ledger had already read.
+        while self._store.counts(self.header).keys() - FINISHED:
+            yield
+        self._save(conclusion=conclusion, complete=True)
+
+    def _save(self, **changes: Any) -> None:
+        self.header = replace(self.header, **changes)
+        self._store.save(self.header)
+
+    def _plan(self, wanted: int) -> None:
+        """Settles the number of trials: as many as wanted, and any beyond them that have begun."""
+        self._ledger.load()
+        begun = [key.trial for key, job in self._ledger.jobs.items() if job.run.state != "queued"]
+        self._ledger.withdraw_from(max(wanted, max(begun, default=-1) + 1))
+        searched = [job for job in self._ledger.jobs.values() if job.key.stage == "search"]
+        planned = max([wanted, *(job.key.trial + 1 for job in searched)])
+        runs = planned * self._definition.seeds
+        complete = sum(job.run.state in FINISHED for job in searched) == runs
+        self._save(
+            planned=planned,
+            open_ended=planned == MAX_TRIALS and math.isfinite(self._deadline),
+            complete=False,
+            conclusion=self.header.conclusion if complete else None,
+        )
+        self.progress.begin("search", runs)
+        self._count([job for job in searched if job.run.state in FINISHED])
+
+    def _count(self, finished: Sequence[Job]) -> None:
+        for job in finished:
+            if job.key.stage == "search" or self.progress.stage != "search":
+                self.progress.finished += 1
+                self.progress.failed += job.run.state == "failed"
+        for number in {job.key.trial for job in finished if job.key.stage == "search"}:
+            if (trial := self._trial(number)) and trial.loss is not None:
+                best = self.progress.best
+                self.progress.best = trial.loss if best is None else min(best, trial.loss)
+
+    # The search
+
+    def _search(self) -> Iterator[None]:
+        while True:
+            while trial := self._trial(len(self._finished)):
+                self._finished.append(trial)
+            if len(self._finished) >= self.header.planned:
+                return
+            if self._is_hopeless():
+                self._ledger.withdraw_from(0)
+                raise self._all_failed()
+            if time.monotonic() >= self._deadline:
+                self._deadline = math.inf
+                self._plan(0)
+                del self._points[len(self._finished) :]  # some were withdrawn
+                logger.warning("The time budget is spent after %d trials.", self.header.planned)
+                continue
+            self._ledger.submit(self._proposals())
+            yield
+
+    def _keys(self, number: int) -> list[Key]:
+        return [Key("search", number, repeat) for repeat in range(self._definition.seeds)]
+
+    def _trial(self, number: int) -> Trial | None:
+        """The trial, if it has finished."""
+        jobs, keys = self._ledger.jobs, self._keys(number)
+        if any(key not in jobs or key in self._ledger.pending for key in keys):
+            return None
+        return trial_of(self._definition, (jobs[key] for key in keys))
+
+    def _proposals(self) -> list[Job]:
+        known, jobs = self._ledger.jobs, []
+        turn_ends = time.monotonic() + LONGEST_TURN
+        while (number := len(self._points)) < self.header.planned:
+            keys = self._keys(number)
+            if stored := [known[key] for key in keys if key in known]:
+                point, limits = trial_of(self._definition, stored).params, stored[0].limits
+            elif (
+                len(self._finished) < self._sampler.needs(number)
+                or len(self._ledger.pending) + len(jobs) >= self._staffing.queue_length
+                or (jobs and time.monotonic() > turn_ends)
+            ):
+                break
+            else:
+                point = self._sampler.propose(number, self._finished, self._points)
+                limits = self._limits(number)
+            self._points.append(point)
+            if len(stored) < len(keys):
+                runs = self._jobs(keys, self._definition.fixed | point)
+                jobs += [replace(job, limits=limits) for job in runs]
+        return jobs
+
+    def _limits(self, number: int) -> list[float | None]:
+        if self._definition.stopping is None or number < len(self._definition.points):
+            return []
+        visible = self._finished[: self._sampler.needs(number)]
+        return stopping.limits(visible, **self._definition.stopping)
+
+    def _jobs(self, keys: Sequence[Key], params: Params) -> list[Job]:
+        try:
+            derived = self._task.derived(self._task.resolve(dict(params)))
+        except UserError:  # the run will fail with the same message
+            derived = {}
+        definition = self._definition
+        return [Job(key, params, Run(run_seed(definition, key), "queued"), derived) for key in keys]
+
+    def _is_hopeless(self) -> bool:
+        """A grid goes on, since its first points are neighbours and say little of the rest."""
+        first = self._finished[:HOPELESS_AFTER]
+        return (
+            self._definition.sampler != "grid"
+            and [trial.state for trial in first] == ["failed"] * HOPELESS_AFTER
+            and self.progress.failed == self.progress.finished
+        )
+
+    def _all_failed(self) -> UserError:
+        reasons = Counter(trial.reason for trial in self._finished if trial.reason)
+        lines = [f"  {count} × {reason}" for reason, count in reasons.most_common(3)]
+        return UserError(
+            f"the first {reasons.total()} trials of {self.header.name!r} all failed:\n"
+            + "\n".join(lines)
+            + f"\nFor a log and a traceback: hpes trials {shlex.quote(self.header.name)} --show 0"
+        )
+
+    # Rescoring
+
+    def _conclude(
+        self, top: Sequence[Trial], rescore: Rescore
+    ) -> Generator[None, None, dict[str, Any]]:
+        """The lowest of many noisy losses is partly luck, so each choice gets seeds of its own."""
+        reranked: list[list[Job]] = []
+        if len(top) > 1:
+            groups = [self._group("rerank", trial, rescore.rerank_seeds) for trial in top]
+            reranked = sorted((yield from self._await("rerank", groups)), key=scoring.rank)
+        winner = self._finished[reranked[0][0].key.trial] if reranked else top[0]
+
+        whole = self._task.resolve(self._definition.fixed | winner.params)
+        comparisons = as_stored(self._task.comparisons(whole))
+        groups = [self._group("final", winner, rescore.final_seeds)]
+        for label, params in comparisons.items():
+            groups.append(self._group("final", winner, rescore.final_seeds, label, params))
+        if self._task.replay:
+            groups.append(self._group("replay", winner, 1))
+        final, *others = yield from self._await("final", groups)
+        return {
+            "winner": scoring.summarise("winner", final),
+            "rerank": [scoring.summarise(f"trial {jobs[0].key.trial}", jobs) for jobs in reranked],
+            "comparisons": [
+                scoring.summarise(label, jobs, winner=final)
+                for label, jobs in zip(comparisons, others, strict=False)
+            ],
+            "edges": edges(self._definition.space, winner.params),
+        }
+
+    def _group(
+        self, stage: Stage, trial: Trial, seeds: int, label: str = "", params: Params | None = None
+    ) -> list[Job]:
+        keys = [Key(stage, trial.number, repeat, label) for repeat in range(seeds)]
+        return self._jobs(keys, self._definition.fixed | trial.params if params is None else params)
+
+    def _await(
+        self, stage: Stage, groups: Sequence[Sequence[Job]]
+    ) -> Generator[None, None, list[list[Job]]]:
+        ledger = self._ledger
+        keys = {job.key for group in groups for job in group}
+        ledger.submit(job for group in groups for job in group)
+        self.progress.begin(stage, len(keys))
+        self._count([ledger.jobs[key] for key in keys - ledger.pending])
+        while keys & ledger.pending:
+            yield
+        return [[ledger.jobs[job.key] for job in group] for group in groups]

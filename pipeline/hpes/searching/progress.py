@@ -1,0 +1,100 @@
+"""How far a study has come, in runs, and its display on standard error."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from hpes.searching.leases import Every
+
+PLAIN_LINE_SECONDS = 10.0
+REDRAW_SECONDS = 0.1
+
+_STAGES = {"search": "searching", "rerank": "reranking", "final": "scoring the winner"}
+
+
+@dataclass
+class Progress:
+    study: str
+    stage: str = "search"
+    total: int = 0
+    finished: int = 0
+    failed: int = 0
+    best: float | None = None
+    rate: float | None = None
+    """Runs a second."""
+    budget_left: float | None = None
+
+    def begin(self, stage: str, total: int) -> None:
+        self.stage, self.total, self.finished, self.failed = stage, total, 0, 0
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Of this stage."""
+        by_rate = (self.total - self.finished) / self.rate if self.rate else None
+        return min((max(s, 0) for s in (by_rate, self.budget_left) if s is not None), default=None)
+
+    @property
+    def activity(self) -> str:
+        return _STAGES[self.stage]
+
+    def __str__(self) -> str:
+        parts = [
+            f"{self.finished}/{self.total}" if self.budget_left is None else f"{self.finished}"
+        ]
+        if self.failed:
+            parts.append(f"{self.failed} failed")
+        if self.best is not None:
+            parts.append(f"best loss {self.best:.4g}")
+        if self.finished < self.total and (left := self.seconds_left) is not None:
+            parts.append(f"{timedelta(seconds=round(left))} left")
+        return ", ".join(parts)
+
+
+def combined(studies: Sequence[Progress]) -> Progress:
+    if len(studies) == 1:
+        return studies[0]
+    return Progress(
+        f"{len(studies)} studies",
+        total=sum(study.total for study in studies),
+        finished=sum(study.finished for study in studies),
+        failed=sum(study.failed for study in studies),
+    )
+
+
+class Display:
+    """A bar on a terminal or in a notebook; in a log file, a line now and then."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, TextColumn
+        from rich.progress import Progress as Bars
+
+        console = Console(stderr=True)
+        self._bars: Any = None
+        if console.is_interactive:
+            columns = [TextColumn("{task.description}", markup=False), BarColumn()]
+            columns.append(TextColumn("{task.fields[summary]}", markup=False))
+            self._bars = Bars(*columns, console=console, auto_refresh=False, redirect_stdout=False)
+            self._bar = self._bars.add_task("", summary="")
+            self._bars.start()
+        self._timer = Every()
+        self._shown = ""
+
+    def show(self, progress: Progress, *, last: bool = False) -> None:
+        title = f"{progress.study}: {progress.activity}"
+        interval = REDRAW_SECONDS if self._bars else PLAIN_LINE_SECONDS
+        if not (self._timer.due(interval) or last):
+            return
+        if self._bars:
+            total = progress.total if progress.budget_left is None else None
+            fields = {"description": title, "summary": str(progress), "total": total}
+            self._bars.update(self._bar, completed=progress.finished, refresh=True, **fields)
+        elif (line := f"{title}, {progress}") != self._shown:
+            self._shown = line
+            print(line, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.stop()

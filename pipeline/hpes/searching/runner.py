@@ -1,0 +1,158 @@
+"""The process in which objectives run, one after another.
+
+It knows no store. Whatever an objective does here, be it a hang, a crash or hours in compiled
+code, the worker that started this process goes on sending heartbeats.
+"""
+
+import contextlib
+import faulthandler
+import fcntl
+import io
+import os
+import random
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from typing import Any
+
+from hpes.contract import Params, Task, progress_listener
+from hpes.errors import UserError
+from hpes.record import Run
+from hpes.searching.measures import BadResult, clean_measures
+from hpes.searching.objectives import Source, load_task, package_versions
+from hpes.searching.stopping import Hopeless, Referee
+
+MAX_REASON_LENGTH = 500
+MAX_REPLAY_BYTES = 900_000_000  # SQLite holds a billion bytes in a value
+
+STARTED = "started"
+"""Sent once the task is loaded, so that a timeout counts the objective alone."""
+
+DUMP_AND_DIE = signal.SIGUSR2
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    version: str
+    params: Params
+    seed: int
+    needs_loss: bool = False
+    replay: bool = False
+    limits: Sequence[float | None] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    run: Run | None
+    """None if the run never ended, or never began."""
+    attachment: bytes | None = None
+    crash: str | None = None
+    """How the process died, if it did."""
+    unfit: str | None = None
+    """Why this machine cannot run the task, if it cannot."""
+    log: str = ""
+
+
+def evaluate(task: Task, request: Request) -> tuple[Run, bytes | None]:
+    """The run, however it ended, and a replay's arrays."""
+    start, cpu_start = time.perf_counter(), time.process_time()
+    run, attachment = Run(request.seed, "done"), None
+    referee = Referee(request.limits)
+    listening = progress_listener.set(referee.hear)
+    try:
+        params = task.resolve(request.params)
+        if request.replay and task.replay:
+            attachment = _pack(task.replay(params, request.seed))
+        else:
+            result = task.objective(params, request.seed)
+            run = replace(run, measures=clean_measures(result, needs_loss=request.needs_loss))
+    except Hopeless as verdict:
+        run = replace(run, state="stopped", reason=str(verdict))
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, BadResult):
+            below_here = error.__traceback__ and error.__traceback__.tb_next
+            traceback.print_exception(type(error), error, below_here)
+        run = replace(run, state="failed", reason=_reason(error))
+    finally:
+        progress_listener.reset(listening)
+    run = replace(
+        run,
+        seconds=time.perf_counter() - start,
+        cpu_seconds=time.process_time() - cpu_start,
+        finished=time.time(),
+        versions=package_versions(),
+        progress=referee.progress,
+    )
+    return run, attachment
+
+
+def _seed_global_generators(seed: int) -> None:
+    """An objective that forgets its seed and draws from these is then repeatable too."""
+    import numpy as np
+
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, BadResult | UserError):
+        text = str(error)
+    elif isinstance(error, SystemExit):
+        text = f"the objective called sys.exit({error.code!r})"
+    else:
+        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return " ".join(text.split())[:MAX_REASON_LENGTH].encode(errors="replace").decode()
+
+
+def _pack(arrays: Mapping[str, Any]) -> bytes:
+    import numpy as np
+
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    if file.tell() > MAX_REPLAY_BYTES:
+        raise BadResult(f"the replay takes {file.tell():,} bytes, over {MAX_REPLAY_BYTES:,}")
+    return file.getvalue()
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Ends this process and its children when the other end of a pipe closes, even by kill -9."""
+    if hasattr(fcntl, "F_SETSIG"):
+        # Linux sends the signal itself, so compiled code that holds the GIL cannot put it off.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def main(channel: int, lifeline: int) -> None:
+    _die_with_parent(lifeline)
+    os.set_inheritable(channel, False)
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(DUMP_AND_DIE, all_threads=False, chain=True)
+    connection = Connection(channel)
+    loaded: dict[Source, Task] = {}
+    with contextlib.suppress(EOFError):
+        while True:
+            request: Request = connection.recv()
+            try:
+                if request.source not in loaded:
+                    loaded[request.source] = load_task(request.source)
+                task = loaded[request.source]
+                if task.version != request.version:
+                    raise UserError(f"the code of {task.name} was edited while it was in use")
+            except UserError as error:
+                connection.send(Reply(None, unfit=str(error)))
+                continue
+            _seed_global_generators(request.seed)
+            connection.send(STARTED)
+            connection.send(Reply(*evaluate(task, request)))

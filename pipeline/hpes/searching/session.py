@@ -1,0 +1,165 @@
+"""Running studies from this process: a driver for each, and one pool of local workers for all."""
+
+import contextlib
+import logging
+import math
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from hpes.contract import Task
+from hpes.errors import UserError
+from hpes.record import Study
+from hpes.searching.config import Config
+from hpes.searching.definition import define, differences, planned_trials
+from hpes.searching.driver import Driver
+from hpes.searching.leases import MIN_LEASE, Seat
+from hpes.searching.objectives import Source, code_of, load_task
+from hpes.searching.progress import Display, combined
+from hpes.searching.samplers import Sampler, make_sampler
+from hpes.searching.worker import Backoff, Worker
+from hpes.stores import Location, open_store
+from hpes.stores.documents import DEFAULT_LEASE, Header
+from hpes.stores.reading import find_header, read_study
+
+logger = logging.getLogger(__name__)
+
+LONGEST_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A config that has passed every check that needs no store."""
+
+    config: Config
+    source: Source
+    task: Task
+    sampler: Sampler
+    header: Header
+
+
+class Session:
+    """Runs, resumes or extends studies. Use it in a `with` block, which ends its processes.
+
+    `jobs` is the number of runs at once: by default one a core, and with 0 none, which leaves the
+    work to `hpes worker`.
+    """
+
+    def __init__(
+        self,
+        store: Location = None,
+        jobs: int | None = None,
+        *,
+        lease: float = DEFAULT_LEASE,
+        progress: bool = True,
+    ) -> None:
+        if not MIN_LEASE <= lease < math.inf:
+            raise UserError(f"lease = {lease} must be at least {MIN_LEASE} seconds")
+        self.store = open_store(store)
+        self._worker = Worker(self.store, jobs)
+        self._lease, self._progress = lease, progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._worker.close()
+        self.store.close()
+
+    def run(self, config: Config) -> Study:
+        return self.run_all([config])[0]
+
+    def run_all(self, configs: Sequence[Config]) -> list[Study]:
+        """Drives the studies side by side, so that the end of one leaves no core idle."""
+        names = [config.study for config in configs]
+        if len(set(names)) < len(names):
+            raise UserError(f"each study needs a name of its own, but they are {names}")
+        self.store.names()  # a store that is wrong from the start is a mistake, not an outage
+        plans = [self._plan(config) for config in configs]
+        with contextlib.ExitStack() as stack:
+            seats: list[Seat] = []
+            stack.callback(self._leave, seats, self.store.patience)
+            self.store.patience = math.inf
+            drivers = [self._start(plan, seats) for plan in plans]
+            self._worker.only = names
+            display = Display() if self._progress and drivers else None
+            if display:
+                stack.callback(display.close)
+            self._drive(drivers, display)
+            return [read_study(self.store, name) for name in names]
+
+    def _plan(self, config: Config) -> _Plan:
+        source = Source(config.task, config.folder, config.pickled)
+        task = load_task(source)
+        definition = define(config, task)
+        header = Header(
+            config.study,
+            definition,
+            planned_trials(config, definition),
+            self._lease,
+            config.trial_timeout,
+            code_of(source),
+            reference=source.absolute_reference,
+        )
+        plan = _Plan(config, source, task, make_sampler(definition), header)
+        if (stored := self.store.header(config.study)) and not self._only_failed(stored):
+            _require_same(stored, plan)
+        return plan
+
+    def _only_failed(self, header: Header) -> bool:
+        counts = self.store.counts(header)
+        return "failed" in counts and not counts.keys() & {"done", "stopped"}
+
+    def _start(self, plan: _Plan, seats: list[Seat]) -> Driver:
+        store, name = self.store, plan.header.name
+        store.create(plan.header)
+        stored = find_header(store, name)
+        seat = Seat(store, replace(stored, lease=self._lease), self._worker.id)
+        seat.take()
+        seats.append(seat)
+        if self._only_failed(stored):
+            # There is nothing to lose, and the user has most likely mended the cause.
+            logger.warning("Every trial of %r had failed; starting it afresh.", name)
+            store.delete(stored)
+            return self._start(plan, seats)
+        _require_same(stored, plan)
+        header = replace(
+            plan.header, definition=stored.definition, id=stored.id, conclusion=stored.conclusion
+        )
+        self._worker.studies[name] = header, plan.source
+        return Driver(store, header, seat, plan.config, plan.task, plan.sampler)
+
+    def _drive(self, drivers: Sequence[Driver], display: Display | None) -> None:
+        backoff = Backoff(LONGEST_POLL_SECONDS)
+        active = list(drivers)
+        while active:
+            for driver in list(active):
+                if driver.step():
+                    backoff.reset()
+                if driver.over:
+                    active.remove(driver)
+                    del self._worker.studies[driver.header.name]
+            if display:
+                display.show(combined([driver.progress for driver in drivers]), last=not active)
+            if active:
+                self._worker.step(backoff.seconds)
+
+    def _leave(self, seats: Sequence[Seat], patience: float) -> None:
+        """Also after an error or Ctrl-C, when the store may be the cause."""
+        self.store.patience = 0
+        with contextlib.suppress(UserError):
+            self._worker.stand_down()
+            for seat in seats:
+                seat.leave()
+        self.store.patience = patience
+
+
+def _require_same(stored: Header, plan: _Plan) -> None:
+    if changes := differences(stored.definition, plan.header.definition, plan.config):
+        more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
+        raise UserError(
+            f"the study {stored.name!r} was started with another definition: "
+            f"{'; '.join(changes[:5])}{more}. Give this one a new name with --study, "
+            f"or remove the old one with `hpes delete {shlex.quote(stored.name)}`"
+        )

@@ -1,0 +1,98 @@
+"""A range's natural values, and their positions from 0 to 1, where samplers work.
+
+Each value of a stepped or integer range owns a cell around it, so that the ends are as likely as
+their neighbours.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from hpes.contract import Params
+from hpes.record import Choices, Dimension, Range
+
+EDGE = 0.05
+"""A value this near an end, as a share of its range, sits at the edge."""
+
+
+def step_of(dimension: Range) -> float | None:
+    return dimension.step or (1 if dimension.integer else None)
+
+
+def size_of(dimension: Dimension) -> int | None:
+    """How many values there are, or None for a continuous range."""
+    if isinstance(dimension, Choices):
+        return len(dimension.choices)
+    step = step_of(dimension)
+    return None if step is None else round((dimension.high - dimension.low) / step) + 1
+
+
+def nth_value(dimension: Dimension, index: int) -> Any:
+    if isinstance(dimension, Choices):
+        return dimension.choices[index]
+    value = dimension.low + index * (dimension.step or 1)
+    # Rounding gives 0.3, as the user would write it, for 3 × 0.1.
+    return round(value) if dimension.integer else round(float(value), 12 - _magnitude(dimension))
+
+
+def _magnitude(dimension: Range) -> int:
+    return math.floor(math.log10(max(abs(dimension.low), abs(dimension.high))))
+
+
+def _ends(dimension: Range) -> tuple[float, float]:
+    half = (step_of(dimension) or 0) / 2
+    low, high = dimension.low - half, dimension.high + half
+    return (math.log(low), math.log(high)) if dimension.log else (low, high)
+
+
+def value_at(dimension: Dimension, position: float) -> Any:
+    if isinstance(dimension, Choices):
+        count = len(dimension.choices)
+        return dimension.choices[min(int(position * count), count - 1)]
+    low, high = _ends(dimension)
+    value = low + position * (high - low)
+    value = min(max(math.exp(value) if dimension.log else value, dimension.low), dimension.high)
+    step = step_of(dimension)
+    if step is None:
+        return float(value)
+    return nth_value(dimension, round((value - dimension.low) / step))
+
+
+def position_of(dimension: Range, value: float) -> float:
+    low, high = _ends(dimension)
+    return ((math.log(value) if dimension.log else value) - low) / (high - low)
+
+
+def index_of(dimension: Choices, value: Any) -> int | None:
+    """Tells `true` from 1, which Python's `==` does not."""
+    for index, choice in enumerate(dimension.choices):
+        if choice == value and isinstance(choice, bool) == isinstance(value, bool):
+            return index
+    return None
+
+
+def contains(dimension: Dimension, value: Any) -> bool:
+    if isinstance(dimension, Choices):
+        return index_of(dimension, value) is not None
+    if type(value) not in (int, float) or not dimension.low <= value <= dimension.high:
+        return False
+    return math.isclose(value_at(dimension, position_of(dimension, value)), value, abs_tol=1e-12)
+
+
+def extremes(dimension: Dimension) -> list[Any]:
+    if isinstance(dimension, Choices):
+        return dimension.choices
+    return [dimension.low, dimension.high]
+
+
+def edges(space: Mapping[str, Dimension], point: Params) -> dict[str, str]:
+    """The parameters of a point that sit at the `low` or `high` edge of their range."""
+    found = {}
+    for name, dimension in space.items():
+        if isinstance(dimension, Range) and size_of(dimension) != 2:
+            position = position_of(dimension, point[name])
+            if position <= EDGE or point[name] == dimension.low:
+                found[name] = "low"
+            elif position >= 1 - EDGE or point[name] == dimension.high:
+                found[name] = "high"
+    return found

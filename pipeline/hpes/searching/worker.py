@@ -1,0 +1,173 @@
+"""A worker claims jobs, has its pool run them, keeps their leases and records their results.
+
+`hpes search` runs one beside its driver, and `hpes worker` runs one alone.
+"""
+
+import contextlib
+import logging
+import time
+from dataclasses import dataclass, replace
+
+from hpes.errors import UserError
+from hpes.searching.leases import (
+    Every,
+    hand_back,
+    heartbeat_seconds,
+    new_identity,
+    retry_or_fail,
+    this_process,
+)
+from hpes.searching.objectives import Source
+from hpes.searching.pool import Pool
+from hpes.searching.runner import Reply, Request
+from hpes.stores.contract import Store
+from hpes.stores.documents import DEFAULT_LEASE, Header, Job, Presence
+
+logger = logging.getLogger(__name__)
+
+
+class Unfit(UserError):
+    """This machine's code would not give a study's results."""
+
+    def __init__(self, header: Header, reason: str) -> None:
+        super().__init__(reason)
+        self.header = header
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    header: Header
+    job: Job
+
+
+class Backoff:
+    """How long to wait between polls: briefly just after something happened, then ever longer."""
+
+    def __init__(self, longest: float) -> None:
+        self._longest = longest
+        self.reset()
+
+    def reset(self) -> None:
+        self._since = time.monotonic()
+
+    @property
+    def quiet_for(self) -> float:
+        return time.monotonic() - self._since
+
+    @property
+    def seconds(self) -> float:
+        return min(max(self.quiet_for / 4, 0.002), self._longest)
+
+
+class Worker:
+    def __init__(self, store: Store, jobs: int | None) -> None:
+        self.id = new_identity()
+        self.studies: dict[str, tuple[Header, Source]] = {}
+        """The studies to take jobs from, by name, in order of preference."""
+        self.refusals: dict[str, str] = {}
+        """Why it takes no jobs from other studies, for `hpes status` to show."""
+        self.only: list[str] | None = None
+        """The only studies that it will ever serve, if it is not open to all."""
+        self.finished = 0
+        self._store = store
+        self._pool: Pool[_Held] = Pool(jobs)
+        self._held: list[_Held] = []
+        self._heartbeat = Every()
+        self._announced = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._held)
+
+    def step(self, wait: float) -> bool:
+        """Fills the pool, then waits up to `wait` seconds for results. True if any came in."""
+        self._claim()
+        lease = min((header.lease for header, _ in self.studies.values()), default=DEFAULT_LEASE)
+        interval = heartbeat_seconds(lease)
+        if self._pool.size and self._heartbeat.due(interval):
+            self._beat(lease)
+        replies = self._pool.collect(min(wait, interval / 2))
+        self._record_all(replies)
+        return bool(replies)
+
+    def stand_down(self) -> None:
+        """Records what has finished, hands back the rest, and serves no study any more."""
+        studies, self.studies = self.studies, {}
+        # A scheduler signals runners too, and that death is not the job's doing.
+        finished = [(held, reply) for held, reply in self._pool.collect(0) if reply.run]
+        self._pool.cancel_all()
+        self._held.clear()
+        for held, reply in finished:
+            self._record(held, reply)
+        for header, _ in studies.values():
+            hand_back(self._store, header, self.id)
+        if self._announced:
+            self._announced = False
+            self._store.remove_worker(self.id)
+
+    def close(self) -> None:
+        """Leaves at once: if the store is down, the leases will run out instead."""
+        self._store.patience = 0
+        with contextlib.closing(self._pool), contextlib.suppress(UserError):
+            self.stand_down()
+
+    def _claim(self) -> None:
+        for header, source in self.studies.values():
+            while self._pool.free and (job := self._store.claim(header, self.id)):
+                if job.run.state == "failed":  # its document is malformed
+                    self._store.finish(header, job)
+                    continue
+                request = Request(
+                    source,
+                    header.definition.task_version,
+                    job.params,
+                    job.run.seed,
+                    needs_loss=header.definition.sampler == "tpe" or job.key.stage != "search",
+                    replay=job.key.stage == "replay",
+                    limits=job.limits,
+                )
+                self._held.append(_Held(header, job))
+                self._pool.submit(self._held[-1], request, header.trial_timeout)
+
+    def _beat(self, lease: float) -> None:
+        for held in list(self._held):
+            if not self._store.renew(held.header, held.job):
+                logger.warning("Lost the lease on %s; dropping it.", _describe(held))
+                self._held.remove(held)
+                self._pool.cancel(held)
+        details = {
+            **this_process(),
+            "jobs": self._pool.size,
+            "busy": len(self._held),
+            "finished": self.finished,
+            "only": self.only,
+            "refusals": self.refusals,
+        }
+        self._announced = True
+        self._store.announce_worker(Presence(self.id, details, max(lease, 3)))
+
+    def _record_all(self, replies: list[tuple[_Held, Reply]]) -> None:
+        for held, reply in replies:
+            self._held.remove(held)
+            self._record(held, reply)
+        for held, reply in replies:
+            if reply.unfit:
+                raise Unfit(held.header, reply.unfit)
+
+    def _record(self, held: _Held, reply: Reply) -> None:
+        store, header, job = self._store, held.header, replace(held.job, log=reply.log)
+        if reply.crash:
+            retry_or_fail(store, header, job, reply.crash)
+        elif reply.run is None:
+            store.requeue(header, job, job.attempts)
+        else:
+            if reply.attachment:
+                store.attach(header, job.key, reply.attachment)
+            if store.finish(header, replace(job, run=replace(reply.run, worker=self.id))):
+                self.finished += 1
+            else:
+                logger.warning("Lost the lease on %s; its result was refused.", _describe(held))
+
+
+def _describe(held: _Held) -> str:
+    return f"trial {held.job.key.trial} of {held.header.name!r}"

@@ -1,0 +1,176 @@
+"""The things that stores keep, and their stored form: JSON text, which is never evaluated."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, NamedTuple, get_args
+from uuid import uuid4
+
+from hpes.contract import Params
+from hpes.errors import UserError
+from hpes.record import FINISHED, Choices, Definition, Range, Run, State
+
+FORMAT = 1
+"""The version of everything in this module, and of each store's layout."""
+
+DEFAULT_LEASE = 30.0
+
+Stage = Literal["search", "rerank", "final", "replay"]
+
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+
+
+def require_format(found: int, what: str) -> None:
+    if found > FORMAT:
+        raise UserError(
+            f"{what} is in format {found}, and this hpes reads up to {FORMAT}: upgrade hpes"
+        )
+
+
+@dataclass(frozen=True)
+class Header:
+    """A study without its jobs."""
+
+    name: str
+    definition: Definition
+    planned: int
+    lease: float = DEFAULT_LEASE
+    trial_timeout: float | None = None
+    code: dict[str, str] = field(default_factory=dict)
+    """What a worker's code must share with the driver's, beyond the task's version."""
+    conclusion: dict[str, Any] | None = None
+    """The statistics of the winner, once rescoring is over."""
+    complete: bool = False
+    """Whether the last driver got to the end."""
+    open_ended: bool = False
+    """Whether a time budget, and not `planned`, will end the search."""
+    reference: str | None = None
+    """Where the driver found the task, for writing configs. Nothing is ever loaded from it."""
+    id: str = field(default_factory=lambda: uuid4().hex)
+    """Jobs belong to an id, so that a deleted study's workers cannot touch its namesake."""
+
+    def encode(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def decode(cls, name: str, text: Any) -> "Header":
+        try:
+            fields = json.loads(text)
+            require_format(fields.pop("format"), f"the study {name!r}")
+            definition = fields.pop("definition")
+            definition["space"] = {
+                key: Choices(**entry) if "choices" in entry else Range(**entry)
+                for key, entry in definition["space"].items()
+            }
+            return cls(definition=Definition(**definition), **fields)
+        except UserError:
+            raise
+        except _MALFORMED as error:
+            raise UserError(f"the stored study {name!r} is damaged: {error!r}") from None
+
+
+class Key(NamedTuple):
+    """A job's identity within its study."""
+
+    stage: Stage
+    trial: int
+    repeat: int = 0
+    label: str = ""
+
+    def __str__(self) -> str:
+        return "/".join(map(str, self))
+
+    @classmethod
+    def parse(cls, text: Any) -> "Key":
+        stage, trial, repeat, label = text.split("/", 3)
+        if stage not in get_args(Stage):
+            raise ValueError(f"unknown stage {stage!r}")
+        return cls(stage, int(trial), int(repeat), label)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run of the objective, to be done or done."""
+
+    key: Key
+    params: Params
+    """Every parameter."""
+    run: Run
+    derived: dict[str, float] = field(default_factory=dict)
+    limits: list[float | None] = field(default_factory=list)
+    """For each report of progress, the loss above which the run is stopped."""
+    attempts: int = 0
+    """How many workers have died holding it."""
+    log: str = ""
+
+    def queued(self) -> "Job":
+        return replace(self, run=Run(self.run.seed, "queued"))
+
+    def failed(self, reason: str) -> "Job":
+        return replace(self, run=replace(self.run, state="failed", reason=reason))
+
+    def encode_request(self) -> str:
+        asked = {"params": self.params, "derived": self.derived, "limits": self.limits}
+        return json.dumps(asked | {"seed": self.run.seed})
+
+    def encode_outcome(self) -> str | None:
+        if self.run.state not in FINISHED:
+            return None
+        stored_apart = ("seed", "state", "worker")
+        return json.dumps({k: v for k, v in vars(self.run).items() if k not in stored_apart})
+
+    @classmethod
+    def decode(
+        cls,
+        key: Key,
+        state: State,
+        worker: str | None,
+        attempts: Any,
+        request: Any,
+        outcome: Any,
+        log: Any = "",
+    ) -> "Job":
+        """A job that cannot be read comes back as failed, so that it harms no other."""
+        job = cls(key, {}, Run(0, state, worker=worker), attempts=attempts, log=str(log or ""))
+        try:
+            asked = json.loads(request)
+            limits = [None if limit is None else float(limit) for limit in asked["limits"]]
+            job = replace(
+                job, params=dict(asked["params"]), derived=dict(asked["derived"]), limits=limits
+            )
+            given = json.loads(outcome) if state in FINISHED else {}
+            run = Run(int(asked["seed"]), state, worker=worker, **given)
+            if not isinstance(run.loss, int | float | None) or not isinstance(attempts, int):
+                raise TypeError("its loss or its count of attempts is no number")
+            return replace(job, run=run)
+        except _MALFORMED as error:
+            return job.failed(f"its job document is malformed: {error!r}")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A running job, with seconds on the store's clock."""
+
+    job: Job
+    held_for: float
+    silent_for: float
+
+
+@dataclass(frozen=True)
+class Presence:
+    """A driver or a worker, as of its last heartbeat."""
+
+    id: str
+    details: dict[str, Any]
+    lease: float = DEFAULT_LEASE
+    silent_for: float = 0.0
+
+    @property
+    def alive(self) -> bool:
+        return self.silent_for <= self.lease
+
+    def encode(self) -> str:
+        return json.dumps({"details": self.details, "lease": self.lease})
+
+    @classmethod
+    def decode(cls, id: str, text: str, silent_for: float) -> "Presence":
+        return cls(id, silent_for=silent_for, **json.loads(text))
