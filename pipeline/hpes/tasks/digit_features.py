@@ -1,9 +1,10 @@
 """Images of digits as 50-dimensional unit pointers, made without labels.
 
-k-means finds strokes among small patches. Each image's responses to them are pooled over a coarse
-grid and reduced by PCA. Both are fitted to training images only.
+Each image is set upright. k-means finds strokes among small patches, and an image's responses to
+them are pooled over a coarse grid and reduced by PCA. Both are fitted to training images only.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -24,11 +25,11 @@ DIMENSIONS = 50
 FILTERS = 48
 PATCH = 5  # pixels a side
 STRIDE = 2
-CELLS = 4  # a side of the pooling grid
-CELL_WIDTH = 0.6  # the standard deviation of a cell's Gaussian, in cells
+CELLS = 5  # a side of the pooling grid
+CELL_WIDTH = 0.5  # the standard deviation of a cell's Gaussian, in cells
 MIN_CONTRAST = 0.15  # a patch whose pixels vary less holds no stroke
-COMPETITION = 0.5  # a filter counts where it exceeds this share of the best one's response
-WHITENING = 0.25  # components are divided by this power of their variance
+COMPETITION = 0.4  # a filter counts where it exceeds this share of the best one's response
+WHITENING = 0.2  # components are divided by this power of their variance
 PATCH_IMAGES = 1000
 PCA_IMAGES = 20_000
 BATCH = 100  # images whose responses fit in the processor's cache
@@ -66,12 +67,14 @@ def encode(images: Images, n_training: int) -> Array:
     """A unit pointer for each image, by a model of the first `n_training` alone."""
     with threadpool_limits(1):  # the order of threads' sums would change the result
         filters = _find_strokes(images[: min(n_training, PATCH_IMAGES)])
-        batches = np.split(images, range(BATCH, len(images), BATCH))
+
+        def pooled(images: Images) -> Iterator[Array]:
+            return (_pool(images[i : i + BATCH], filters) for i in range(0, len(images), BATCH))
+
+        fitted, others = np.split(images, [min(n_training, PCA_IMAGES)])
         pca = PCA(DIMENSIONS, svd_solver="covariance_eigh")
-        pca.fit(
-            np.concatenate([_pool(b, filters) for b in batches[: PCA_IMAGES // BATCH]])[:n_training]
-        )
-        pointers = np.concatenate([pca.transform(_pool(batch, filters)) for batch in batches])
+        first = pca.fit_transform(np.concatenate(list(pooled(fitted))))
+        pointers = np.concatenate([first, *map(pca.transform, pooled(others))])
     pointers /= pca.explained_variance_**WHITENING
     return pointers / np.linalg.norm(pointers, axis=1, keepdims=True)
 
@@ -83,8 +86,25 @@ def _bundled() -> tuple[Images, NDArray[np.integer]]:
     return np.pad(enlarged, ((0, 0), (4, 4), (4, 4))).astype(np.uint8), bundled.target
 
 
+def _upright(images: Images) -> Array:
+    """Slides each row sideways, so that the line that best fits the ink is the vertical midline."""
+    ink = images / np.float32(255)
+    side = ink.shape[1]
+    places = np.arange(side, dtype=np.float32)
+    mass = ink.sum(axis=(1, 2))[:, None]
+    row_share, row_moment = ink.sum(axis=2) / mass, ink @ places / mass
+    height = places - (row_share @ places)[:, None]
+    slant = np.sum(row_moment * height, axis=1) / np.sum(row_share * height**2, axis=1)
+    shift = slant[:, None] * height + row_moment.sum(axis=1, keepdims=True) - (side - 1) / 2
+
+    left, right_share = np.divmod(shift[:, :, None], 1)
+    sources = np.clip(left.astype(int) + np.arange(side + 1), -1, side) + 1
+    pixels = np.take_along_axis(np.pad(ink, ((0, 0), (0, 0), (1, 1))), sources, axis=2)
+    return pixels[:, :, :-1] * (1 - right_share) + pixels[:, :, 1:] * right_share
+
+
 def _patches(images: Images) -> Array:
-    windows = sliding_window_view(images / np.float32(255), (PATCH, PATCH), axis=(1, 2))
+    windows = sliding_window_view(_upright(images), (PATCH, PATCH), axis=(1, 2))
     return windows[:, ::STRIDE, ::STRIDE].reshape(-1, PATCH**2)
 
 

@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import hpes
 from hpes.contract import Params, Task
 from hpes.errors import UserError
 from hpes.tasks.parameters import Fraction, NonNegative
 from hpes.tasks.settings import FunctionParameters, Target, settle
-from hpes.tasks.signals import Array
+from hpes.tasks.signals import Array, unit_pointers
 
 if TYPE_CHECKING:
+    from hpes.tasks.circuit import Simulator
     from hpes.tasks.trial import Trial
 
 VERSION = "1"
 
-Simulator = Callable[..., Any]
+VOCABULARY = 32
+"""The number of items among which an unbound answer must pick the right one."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class FunctionLearning:
     target: Target
 
     def __call__(
-        self, params: Params, seed: int, *, simulator: Simulator | None = None
+        self, params: Params, seed: int, *, simulator: "Simulator | None" = None
     ) -> dict[str, Any]:
-        return self.trial(params, seed).measure(simulator or hpes.Simulator)
+        return self.trial(params, seed).measure(simulator)
 
     def replay(
-        self, params: Params, seed: int, *, simulator: Simulator | None = None
+        self, params: Params, seed: int, *, simulator: "Simulator | None" = None
     ) -> dict[str, Array]:
         """The same trial again, as arrays to look at.
 
@@ -42,7 +43,7 @@ class FunctionLearning:
         and `spike_neurons` for up to 50 post neurons. `weights_before` and `weights_after` have
         a row for each post neuron, and leave out its gain.
         """
-        return self.trial(params, seed).replay(simulator or hpes.Simulator)
+        return self.trial(params, seed).replay(simulator)
 
     def trial(self, params: Params, seed: int) -> "Trial":
         """The trial's parts, unbuilt. Its `network` is a `nengo.Network`."""
@@ -92,6 +93,24 @@ def bind(pairs: Array) -> Array:
     return np.fft.irfft(np.fft.rfft(a) * np.fft.rfft(b), a.shape[-1])
 
 
+def cleanup(rng: np.random.Generator, pairs: Array, answers: Array) -> dict[str, float]:
+    """How often an answer, unbound by `b`, is nearer to `a` than to any of 31 random pointers.
+
+    Unbinding is itself approximate, so even the true binding falls short of 1: that is the ceiling.
+    """
+    a, b = np.split(pairs, 2, axis=1)
+    n, dimensions = a.shape
+    others = unit_pointers(rng, n, dimensions, VOCABULARY - 1).reshape(n, -1, dimensions)
+    inverse = b[:, -np.arange(dimensions)]
+
+    def accuracy(bound: Array) -> float:
+        unbound = bind(np.hstack([bound, inverse]))
+        nearest_other = np.einsum("nkd,nd->nk", others, unbound).max(axis=1)
+        return float(np.mean(np.einsum("nd,nd->n", a, unbound) > nearest_other))
+
+    return {"cleanup_accuracy": accuracy(answers), "cleanup_ceiling": accuracy(bind(pairs))}
+
+
 class TransmissionParameters(FunctionParameters):
     """The defaults are the paper's best."""
 
@@ -118,6 +137,7 @@ BINDING = _task(
         pointers=2,
         radius=1.3,
         parameters=BindingParameters,
+        measures=cleanup,
         protocol_defaults={
             "held-out": {"learning_time": 80.0},
             "paper": {"learning_time": 80.0, "tests": 20, "test_time": 5.0},

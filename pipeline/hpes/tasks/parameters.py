@@ -58,6 +58,12 @@ class Learning(Parameters):
 
     neurons_per_dimension: Count = 25
 
+    post_neurons_per_dimension: Count | None = None
+    """In `post` and `error`, if not as many as in `pre`. They need only carry a vector."""
+
+    post_intercept_low: Intercept = -1.0
+    post_intercept_high: Intercept = 1.0
+
     learning_rate: NonNegative | None = 1e-3
     """κ, in the paper's units."""
 
@@ -67,11 +73,8 @@ class Learning(Parameters):
     supervision_ratio: Fraction = 0.8
     """S: 1 is PES, 0 is spiking BCM."""
 
-    learning_rate_decay: Decay = 1.0
-    """κ falls exponentially, by this factor from the start of learning to its end."""
-
     gain_exponent: Annotated[float, Field(ge=-2, le=2)] = 1.0
-    """The weight update has the factor gain ** gain_exponent."""
+    """The power of the post neuron's gain in the weight update."""
 
     control: bool = False
     """Solve for the weights by least squares instead of learning them."""
@@ -91,7 +94,22 @@ class Learning(Parameters):
             raise UserError(
                 f"supervised_rate = {given.supervised_rate:g} needs supervision_ratio above 0"
             )
+        require_ordered("post_intercept", *given.post_intercepts)
         return given
+
+    @property
+    def post_size(self) -> int:
+        """Neurons per dimension in `post` and in `error`."""
+        return self.post_neurons_per_dimension or self.neurons_per_dimension
+
+    @property
+    def post_intercepts(self) -> tuple[float, float]:
+        return self.post_intercept_low, self.post_intercept_high
+
+    def name_size(self) -> str:
+        """The keys and values that set the number of neurons."""
+        keys = ("neurons_per_dimension", "post_neurons_per_dimension")
+        return ", ".join(f"{key} = {value}" for key in keys if (value := getattr(self, key)))
 
     @property
     def kappa(self) -> float:
@@ -141,7 +159,8 @@ def require_memory(needed: float, cause: str) -> None:
         )
 
 
-def network_bytes(n_pre: int, n_post: int, n_eval_points: int = 5000) -> float:
-    """Roughly the peak memory of building and running a learned connection."""
-    solving = 4 * n_eval_points * max(n_pre, n_post) + 2 * min(n_pre, n_eval_points) ** 2
-    return 8.0 * (6 * n_pre * n_post + solving)
+def network_bytes(n_pre: int, n_post: int) -> float:
+    """Roughly the peak memory of building and running a connection, learned or solved for."""
+    decoding_post = 4 * 5000 * n_post + 2 * min(n_post, 5000) ** 2
+    solving = n_pre**2 + 4 * 500 * n_pre
+    return 8.0 * (8 * n_pre * n_post + decoding_post + solving)

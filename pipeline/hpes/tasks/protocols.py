@@ -6,24 +6,29 @@ import nengo
 import numpy as np
 
 from hpes.tasks import circuit
+from hpes.tasks.populations import n_eval_points
 from hpes.tasks.schedule import Schedule
 from hpes.tasks.seeds import stream
 from hpes.tasks.settings import SAMPLE_TIME, Settings
-from hpes.tasks.signals import DT, Array, ball_points, fourier_signal, rms
+from hpes.tasks.signals import DT, Array, ball_points, fourier_signal, rms, settled
 
 
 class HeldOut:
     """Random inputs, each held for a while and never repeated. Tests freeze all learning."""
 
+    POINTS_PER_NEURON = 5  # with fewer, least squares overfits a large population
+
     control_synapse = circuit.LEARNED_SYNAPSE
 
     def __init__(self, settings: Settings, schedule: Schedule, seed: int) -> None:
-        self.settings, self.schedule = settings, schedule
+        self.settings, self.schedule, self.seed = settings, schedule, seed
 
         def draw(name: str, n: int) -> Array:
             return settings.target.draw(stream(seed, name), n, settings.dimensions)
 
-        self.eval_points = draw("pre points", circuit.n_eval_points(settings.size_in))
+        n_pre = settings.learning.neurons_per_dimension * settings.size_in
+        n_points = max(n_eval_points(settings.size_in), self.POINTS_PER_NEURON * n_pre)
+        self.eval_points = draw("pre points", n_points)
         self.steps_per_input = schedule.steps_per_tick
 
         # Streams of their own keep the tests the same however long the learning is.
@@ -35,7 +40,7 @@ class HeldOut:
 
     def pause_in_tests(self, error: nengo.Ensemble) -> nengo.Node | None:
         """Adds what stops learning in tests, and returns the rule's modulation."""
-        rate = self.schedule.decay(self.settings.learning.learning_rate_decay)
+        rate = self.schedule.decay(self.settings.learning_rate_decay)
         rate[self.schedule.testing()] = 0
         return circuit.present("modulation", rate, self.schedule.steps_per_tick)
 
@@ -43,17 +48,17 @@ class HeldOut:
         return nengo.Probe(output)
 
     def score(self, test: slice, probed: Array) -> dict[str, float]:
-        """Compares each target with the mean output over the second half of its presentation."""
-        targets = self.settings.target.function(self.inputs[test])
-        presentations = probed.reshape(len(targets), self.steps_per_input, -1)
-        answers = presentations[:, self.steps_per_input // 2 :].mean(axis=1, dtype=float)
+        """How far the settled answers are from their targets, and at what angle."""
+        target, inputs = self.settings.target, self.inputs[test]
+        targets, answers = target.function(inputs), settled(probed, self.steps_per_input)
         lengths = np.linalg.norm(answers, axis=1) * np.linalg.norm(targets, axis=1)
         cosines = np.sum(answers * targets, axis=1) / np.where(lengths > 0, lengths, 1)
         # A short test of a function that is mostly zero may hold no other target.
-        scale = rms(targets) or rms(self.settings.target.function(self.eval_points))
+        scale = rms(targets) or rms(target.function(self.eval_points))
         return {
             "error": float(rms(answers - targets) / scale),
             "similarity": float(cosines.mean()),
+            **target.measures(stream(self.seed, "measures"), inputs, answers),
         }
 
 
@@ -70,7 +75,7 @@ class Paper:
     def __init__(self, settings: Settings, schedule: Schedule, seed: int) -> None:
         self.settings, self.schedule = settings, schedule
         size = settings.size_in
-        points = ball_points(stream(seed, "pre points"), circuit.n_eval_points(size), size)
+        points = ball_points(stream(seed, "pre points"), n_eval_points(size), size)
         self.eval_points = settings.pre_radius * points
         self.inputs = fourier_signal(stream(seed, "training"), size, self.COMPONENTS, self.PERIOD)
 
@@ -81,7 +86,7 @@ class Paper:
 
     def pause_in_tests(self, error: nengo.Ensemble) -> nengo.Node | None:
         """Adds what stops supervised learning in tests, and returns the rule's modulation."""
-        steps, decay = self.schedule.steps_per_tick, self.settings.learning.learning_rate_decay
+        steps, decay = self.schedule.steps_per_tick, self.settings.learning_rate_decay
         circuit.silence(error, circuit.present("gate", self.schedule.testing() * 1.0, steps))
         if decay == 1:
             return None

@@ -11,6 +11,7 @@ from hpes.contract import Params
 from hpes.errors import UserError
 from hpes.tasks.parameters import (
     Count,
+    Decay,
     Intercept,
     Learning,
     NonNegative,
@@ -32,8 +33,11 @@ class FunctionParameters(Learning):
 
     dimensions: Count
     protocol: Literal["held-out", "paper"] = "held-out"
+    teacher: Literal["decoded", "exact"] = "decoded"
     neuron_cost: Annotated[float, Field(ge=0, le=100)] | None = None
     learning_time: NonNegative | None = None
+    learning_rate_decay: Decay | None = None
+    initial_weight: NonNegative | None = None
     tests: Annotated[int, Field(ge=0, le=MAX_TESTS)] | None = None
     test_time: Positive | None = None
     final_test_time: Positive | None = None
@@ -43,8 +47,10 @@ class FunctionParameters(Learning):
     error_radius: Positive | None = None
     pre_intercept_low: Intercept | None = None
     pre_intercept_high: Intercept | None = None
-    post_intercept_low: Intercept = -1.0
-    post_intercept_high: Intercept = 1.0
+
+
+def _no_measures(rng: np.random.Generator, inputs: Array, answers: Array) -> dict[str, float]:
+    return {}
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,9 @@ class Target:
     protocol_defaults: Mapping[str, Params] = field(default_factory=dict)
     """By protocol, the values that differ from transmission's."""
 
+    measures: Callable[[np.random.Generator, Array, Array], dict[str, float]] = _no_measures
+    """Further measures of a test under `held-out`, from its inputs and the answers to them."""
+
     def draw(self, rng: np.random.Generator, n: int, dimensions: int) -> Array:
         """`n` inputs, as the `held-out` protocol presents them."""
         if self.pointers:
@@ -79,12 +88,15 @@ class Settings:
 
     target: Target
     learning: Learning
+    teacher: str
     protocol: str
     dimensions: int
     size_in: int
     size_out: int
     neuron_cost: float
     learning_time: float
+    learning_rate_decay: float
+    initial_weight: float
     tests: int
     test_time: float
     final_test_time: float
@@ -93,23 +105,19 @@ class Settings:
     post_radius: float
     error_radius: float
     pre_intercepts: tuple[float, float]
-    post_intercepts: tuple[float, float]
 
 
 def settle(target: Target, given: FunctionParameters) -> Settings:
     """Fills in the protocol's defaults, and refuses what could not be simulated."""
     size_in = given.dimensions * max(1, target.pointers)
-    size = (
-        f"neurons_per_dimension = {given.neurons_per_dimension} "
-        f"with dimensions = {given.dimensions}"
-    )
+    size = f"{given.name_size()} with dimensions = {given.dimensions}"
     n_pre = given.neurons_per_dimension * size_in
     require_memory(network_bytes(n_pre, 1) + 8.0 * n_pre * size_in, size)
     examples = target.function(target.draw(np.random.default_rng(0), 200, given.dimensions))
     size_out = examples.shape[1]
     if not examples.any():
         raise UserError("the function gave 0 for every input tried, so there is nothing to learn")
-    require_memory(network_bytes(n_pre, given.neurons_per_dimension * size_out), size)
+    require_memory(network_bytes(n_pre, given.post_size * size_out), size)
 
     if given.protocol == "held-out":
         values = _held_out_defaults(target, size_in, examples)
@@ -122,7 +130,7 @@ def settle(target: Target, given: FunctionParameters) -> Settings:
         )
     values |= target.protocol_defaults.get(given.protocol, {})
     values |= given.model_dump(exclude_none=True)
-    values.setdefault("error_radius", values["post_radius"])
+    values.setdefault("error_radius", _ERROR_SHARE[given.protocol] * values["post_radius"])
     values.setdefault("final_test_time", values["test_time"])
 
     settings = Settings(
@@ -132,18 +140,20 @@ def settle(target: Target, given: FunctionParameters) -> Settings:
         size_out=size_out,
         tick=values.get("presentation_time", SAMPLE_TIME),
         pre_intercepts=(values["pre_intercept_low"], values["pre_intercept_high"]),
-        post_intercepts=(given.post_intercept_low, given.post_intercept_high),
         **{key: values[key] for key in values.keys() & Settings.__dataclass_fields__.keys()},
     )
     require_ordered("pre_intercept", *settings.pre_intercepts)
-    require_ordered("post_intercept", *settings.post_intercepts)
     _require_run_fits(settings)
     return settings
 
 
+_ERROR_SHARE = {"held-out": 0.5, "paper": 1.0}  # of post's radius
+
 _PAPER_DEFAULTS = {
     "neuron_cost": 0.0,
     "learning_time": 30.0,
+    "learning_rate_decay": 1.0,
+    "initial_weight": 1e-3,
     "tests": 60,
     "test_time": 2.0,
     "pre_radius": 1.0,
@@ -159,6 +169,8 @@ def _held_out_defaults(target: Target, size_in: int, examples: Array) -> dict[st
     return {
         "neuron_cost": 0.1,
         "learning_time": 30.0,
+        "learning_rate_decay": 10.0,
+        "initial_weight": 1e-4,
         "tests": 10,
         "test_time": 2.0,
         "final_test_time": 20.0,

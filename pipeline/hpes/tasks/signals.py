@@ -38,6 +38,12 @@ def fourier_signal(
     return signal * SIGNAL_RMS / rms(signal, axis=0)
 
 
+def settled(output: Array, steps_per_input: int) -> Array:
+    """The answer to each input: the mean output over the second half of its presentation."""
+    presentations = output.reshape(-1, steps_per_input, output.shape[1])
+    return presentations[:, steps_per_input // 2 :].mean(axis=1, dtype=float)
+
+
 def rms(values: Array, axis: int | None = None) -> Array:
     """The root mean square."""
     return np.sqrt(np.mean(np.square(values), axis=axis))

@@ -1,13 +1,14 @@
 """One trial of learning a vector function: its network, its run and its measures."""
 
-from collections.abc import Callable
 from math import log2
 from typing import Any
 
 import nengo
 import numpy as np
 
+from hpes.contract import report_progress
 from hpes.tasks import circuit
+from hpes.tasks.populations import full_weights, population, solve_decoders
 from hpes.tasks.protocols import PROTOCOLS
 from hpes.tasks.schedule import Schedule
 from hpes.tasks.seeds import nengo_seed
@@ -27,7 +28,8 @@ class Trial:
     input → pre ══ learned ══> post
              └─ −f ─> error <───┘
 
-    The control has no `error`, and decodes `f` from `pre` into `post`.
+    An exact teacher gives `f` to `error` from outside. The control has no `error`, and decodes `f`
+    from `pre` into `post`.
     """
 
     def __init__(self, settings: Settings, seed: int) -> None:
@@ -36,52 +38,56 @@ class Trial:
             s.tick, s.learning_time, s.tests, s.test_time, s.final_test_time
         )
         self.protocol = protocol = PROTOCOLS[s.protocol](s, self.schedule, seed)
-        n, points = s.learning.neurons_per_dimension, protocol.eval_points
-        decode_f = {
-            "eval_points": points,
-            "scale_eval_points": False,
-            "function": s.target.function(points),
-        }
+        learning, steps = s.learning, protocol.steps_per_input
 
         with nengo.Network(seed=nengo_seed(seed, "network")) as self.network:
-            stimulus = circuit.present("input", protocol.inputs, protocol.steps_per_input)
-            pre = circuit.population(
-                "pre", seed, n, s.size_in, s.pre_radius, s.pre_intercepts, points
+            stimulus = circuit.present("input", protocol.inputs, steps)
+            self.pre = pre = population(
+                "pre",
+                seed,
+                learning.neurons_per_dimension,
+                s.size_in,
+                s.pre_radius,
+                s.pre_intercepts,
             )
-            self.post = post = circuit.population(
-                "post", seed, n, s.size_out, s.post_radius, s.post_intercepts
+            like_post = (seed, learning.post_size, s.size_out)
+            self.post = post = population(
+                "post", *like_post, s.post_radius, learning.post_intercepts
             )
             self.output = circuit.decoded(post)
             nengo.Connection(stimulus, pre, synapse=circuit.SYNAPSE)
             self.output_probe = protocol.probe(self.output)
 
-            if s.learning.control:
+            if learning.control:
                 self.connection = nengo.Connection(
-                    pre, post, synapse=protocol.control_synapse, **decode_f
+                    pre.neurons, post, transform=self._solve(), synapse=protocol.control_synapse
                 )
+                return
+            error = population("error", *like_post, s.error_radius, learning.post_intercepts)
+            nengo.Connection(self.output, error, synapse=circuit.SYNAPSE)
+            if s.teacher == "exact":
+                circuit.teach(error, s.target.function(protocol.inputs), steps)
             else:
-                error = circuit.population(
-                    "error", seed, n, s.size_out, s.error_radius, s.post_intercepts
+                nengo.Connection(
+                    pre.neurons, error, transform=-self._solve(), synapse=circuit.SYNAPSE
                 )
-                nengo.Connection(pre, error, transform=-1, synapse=circuit.SYNAPSE, **decode_f)
-                nengo.Connection(self.output, error, synapse=circuit.SYNAPSE)
-                modulation = protocol.pause_in_tests(error)
-                self.connection = circuit.connect_learning(
-                    seed, pre, post, error, s.learning, modulation
-                )
-                self.weights_probe = circuit.probe_weights(self.connection, self.schedule.steps)
+            modulation = protocol.pause_in_tests(error)
+            self.connection = circuit.connect_learning(
+                seed, pre, post, error, learning, s.initial_weight, modulation
+            )
+            self.weights_probe = circuit.probe_weights(self.connection, self.schedule.steps)
 
-    def measure(self, simulator: Callable[..., Any]) -> dict[str, Any]:
+    def measure(self, simulator: circuit.Simulator | None) -> dict[str, Any]:
         """Runs the whole schedule and scores each test."""
-        with simulator(self.network, dt=DT, progress_bar=False) as sim:
-            scores = [
-                self.protocol.score(test, self._finite(sim, self.output_probe))
-                for test in self.schedule.run(sim)
-            ]
+        with circuit.simulate(self.network, simulator) as sim:
+            scores = []
+            for test in self.schedule.run(sim):
+                scores.append(self.protocol.score(test, sim.data[self.output_probe]))
+                if test != self.schedule.tests[-1]:
+                    report_progress(scores[-1]["error"] * self._price())
             weights = self._final_weights(sim)
-        size = self.settings.learning.neurons_per_dimension / FREE_NEURONS_PER_DIMENSION
         return {
-            "loss": scores[-1]["error"] * (1 + self.settings.neuron_cost) ** log2(size),
+            "loss": scores[-1]["error"] * self._price(),
             **scores[-1],
             "sparsity": gini(weights),
             "neurons": self.network.n_neurons,
@@ -89,12 +95,12 @@ class Trial:
             "curve_time": self.schedule.learning_times(),
         }
 
-    def replay(self, simulator: Callable[..., Any]) -> dict[str, Array]:
+    def replay(self, simulator: circuit.Simulator | None) -> dict[str, Array]:
         """Runs the whole schedule, and returns the start of the final test and the weights."""
         with self.network:
             output = nengo.Probe(self.output, synapse=circuit.SYNAPSE)
             spikes = nengo.Probe(self.post.neurons[:REPLAY_NEURONS])
-        with simulator(self.network, dt=DT, progress_bar=False) as sim:
+        with circuit.simulate(self.network, simulator) as sim:
             *_, final = self.schedule.run(sim)
             shown = np.array(sim.data[output][:REPLAY_STEPS])
             steps = final.start * self.schedule.steps_per_tick + np.arange(len(shown))
@@ -108,20 +114,27 @@ class Trial:
                 "output": shown,
                 "spike_times": spike_steps * DT,
                 "spike_neurons": spike_neurons,
-                "weights_before": self._initial_weights(sim),
+                "weights_before": self._initial_weights(),
                 "weights_after": self._final_weights(sim),
             }
 
-    def _initial_weights(self, sim: Any) -> Array:
-        if not self.settings.learning.control:
-            return self.connection.transform.init
-        return circuit.solved_weights(sim.data, self.connection)
+    def _solve(self) -> Array:
+        points = self.protocol.eval_points
+        return solve_decoders(self.pre, points, self.settings.target.function(points))
+
+    def _price(self) -> float:
+        """The control pays for an `error` population too, so that losses compare as errors do."""
+        s = self.settings
+        per_dimension = (self.pre.n_neurons + 2 * self.post.n_neurons) / (
+            s.size_in + 2 * s.size_out
+        )
+        return (1 + s.neuron_cost) ** log2(per_dimension / FREE_NEURONS_PER_DIMENSION)
+
+    def _initial_weights(self) -> Array:
+        given = self.connection.transform.init
+        return full_weights(given, self.post) if self.settings.learning.control else given
 
     def _final_weights(self, sim: Any) -> Array:
         if self.settings.learning.control:
-            return self._initial_weights(sim)
-        return self._finite(sim, self.weights_probe)[-1]
-
-    def _finite(self, sim: Any, probe: nengo.Probe) -> Array:
-        rate = self.settings.learning.kappa
-        return circuit.require_finite(sim.data[probe], rate, sim.n_steps)
+            return self._initial_weights()
+        return sim.data[self.weights_probe][-1]

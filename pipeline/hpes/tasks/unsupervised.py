@@ -1,17 +1,16 @@
 """What unsupervised learning does to a connection that starts out right (Fig 3)."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import nengo
 import numpy as np
 from pydantic import Field
 
-import hpes
 from hpes.contract import Params, Task
 from hpes.rule import HPES
 from hpes.tasks import circuit
 from hpes.tasks.parameters import Count, NonNegative, Parameters, network_bytes, require_memory
+from hpes.tasks.populations import full_weights, population, solve_decoders
 from hpes.tasks.seeds import nengo_seed, stream
 from hpes.tasks.signals import DT, fourier_signal, gini
 
@@ -19,6 +18,7 @@ PERIOD = 1.0  # seconds: the input's ten components are at 1-10 Hz
 COMPONENTS = 10
 SAMPLES_PER_PERIOD = 4
 INITIAL_THETA = nengo.dists.Uniform(10, 20)  # Hz, times the gain
+RANDOM_WEIGHT = 1e-3
 PERIODS_PER_POINT = 10
 SHOWN_WEIGHTS = 100
 
@@ -42,7 +42,7 @@ class Unsupervised(Parameters):
 
 
 def objective(
-    params: Params, seed: int, *, simulator: Callable[..., Any] | None = None
+    params: Params, seed: int, *, simulator: circuit.Simulator | None = None
 ) -> dict[str, Any]:
     """Accuracy and sparsity every 10 s, and an even sample of the weights at both ends.
 
@@ -55,19 +55,16 @@ def objective(
     signal = fourier_signal(stream(seed, "training"), given.dimensions, COMPONENTS, PERIOD)
 
     with nengo.Network(seed=nengo_seed(seed, "network")) as network:
-        pre, control = circuit.population("pre", *size), circuit.population("post", *size)
+        pre = population("pre", *size)
+        control, learning, random = (population("post", *size) for _ in range(3))
+        decoders = solve_decoders(pre, pre.eval_points, pre.eval_points)
+        weights = initial = full_weights(decoders, learning)
         nengo.Connection(circuit.present("input", signal, 1), pre, synapse=circuit.SYNAPSE)
-        solved = nengo.Connection(pre, control, synapse=circuit.SYNAPSE)
-
-    model = nengo.builder.Model()
-    model.build(network)
-    weights = initial = circuit.solved_weights(model.params, solved)
-
-    with network:
-        learning, random = circuit.population("post", *size), circuit.population("post", *size)
+        nengo.Connection(pre.neurons, control, transform=decoders, synapse=circuit.SYNAPSE)
         rule = HPES(given.learning_rate, 0.0, theta_initial=INITIAL_THETA)
         learned = circuit.connect_neurons(seed, pre, learning, initial, rule)
-        circuit.connect_neurons(seed, pre, random, circuit.random_weights(seed, pre, random), None)
+        chance = circuit.random_weights(seed, pre, random, RANDOM_WEIGHT)
+        circuit.connect_neurons(seed, pre, random, chance, None)
         outputs = [
             nengo.Probe(post, synapse=circuit.SYNAPSE, sample_every=PERIOD / SAMPLES_PER_PERIOD)
             for post in (control, learning, random)
@@ -77,17 +74,17 @@ def objective(
 
     times = np.arange(0, given.learning_time + 1, PERIODS_PER_POINT)
     sparsity, samples = [gini(initial)], []
-    with (simulator or hpes.Simulator)(network, dt=DT, progress_bar=False) as sim:
+    with circuit.simulate(network, simulator) as sim:
         for _ in times[1:]:
             sim.clear_probes()
             sim.run_steps(steps_per_point)
             weights = sim.data[weights_probe][-1]
-            sparsity.append(gini(circuit.require_finite(weights, given.learning_rate, sim.n_steps)))
+            sparsity.append(gini(weights))
             samples.append(np.stack([sim.data[probe] for probe in outputs]))
 
     ideal, *others = np.concatenate(samples, axis=1, dtype=float)
-    drift, chance = (np.square(other - ideal).sum(axis=1) for other in others)
-    by_period = 1 - drift.reshape(-1, SAMPLES_PER_PERIOD).mean(axis=1) / chance.mean()
+    drift, by_chance = (np.square(other - ideal).sum(axis=1) for other in others)
+    by_period = 1 - drift.reshape(-1, SAMPLES_PER_PERIOD).mean(axis=1) / by_chance.mean()
     accuracy = by_period[np.maximum(times - 1, 0)]  # the period that ends there; at 0, the first
     shown = np.linspace(0, initial.size - 1, SHOWN_WEIGHTS).astype(int)
     return {
