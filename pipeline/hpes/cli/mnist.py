@@ -1,0 +1,21 @@
+"""`python -m hpes.cli.mnist FOLDER`, which `make mnist` runs."""
+
+from pathlib import Path
+
+import typer
+
+from hpes.cli.running import run_app
+from hpes.tasks import mnist
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def download(folder: Path, mirror: str = mnist.MIRROR) -> None:
+    """Download MNIST (11 MB) into FOLDER and verify it. Files already there are only verified."""
+    mnist.download(folder, mirror)
+    print(f"MNIST is in {folder}")
+
+
+if __name__ == "__main__":
+    run_app(app)
