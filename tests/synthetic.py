@@ -118,6 +118,7 @@ def _derived(params):
     return {}
 
 
+@np.errstate(over="ignore")
 def _student(values):
     if len(values) < 2:
         return (float(values[0]) if len(values) else None), None

@@ -38,6 +38,7 @@ def ratio(first: np.ndarray, second: np.ndarray, axis: int) -> np.ndarray:
     return np.mean(first, axis=axis) / np.mean(second, axis=axis)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a run that diverged gives no interval
 def bootstrap(
     *samples: ArrayLike, statistic: Statistic = np.mean, paired: bool = False
 ) -> Interval:

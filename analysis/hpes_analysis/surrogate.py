@@ -5,7 +5,7 @@ much as the loss. A model can be asked about the whole space evenly.
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ MAX_TRIALS = 1000
 """The model takes cubic time, so it sees a random sample of a larger study."""
 
 _MAX_TUNING_TRIALS = 200
+_ROUGH = 0.1  # of the loss's axis: about the error in a stopped trial's estimate
+_GUESS = 0.1  # of the loss's axis: the largest standard error of a trusted prediction
 _SOBOL_POINTS = 2048
 _BATCH = 1024  # points predicted at once, which bounds memory
 
@@ -62,12 +64,15 @@ class Surrogate:
         smooth = kernels.Matern(np.full(inputs.shape[1], 0.5), (0.1, 100), nu=2.5)
         noise = kernels.WhiteKernel(0.1, (1e-4, 2))
         kernel = kernels.ConstantKernel(1, (0.01, 100)) * smooth + noise
+        doubt = 1e-10 + (sample["state"] == "stopped").to_numpy() * (_ROUGH / self._spread) ** 2
         few = slice(_MAX_TUNING_TRIALS)
         with warnings.catch_warnings():
             # A parameter that does not matter ends at the longest length scale, as it should.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            tuned = GaussianProcessRegressor(kernel).fit(inputs[few], targets[few]).kernel_
-        self._model = GaussianProcessRegressor(tuned, optimizer=None).fit(inputs, targets)
+            tuner = GaussianProcessRegressor(kernel, alpha=doubt[few])
+            tuned = tuner.fit(inputs[few], targets[few]).kernel_
+        self._model = GaussianProcessRegressor(tuned, alpha=doubt, optimizer=None)
+        self._model.fit(inputs, targets)
 
         # Rasmussen and Williams (2006), equation 5.12: each residual with its own trial left out.
         precision = linalg.cho_solve((self._model.L_, True), np.eye(len(targets)))
@@ -75,9 +80,25 @@ class Surrogate:
 
     def predict(self, positions: Sequence[np.ndarray]) -> np.ndarray:
         """The loss, as a share of its axis, at each parameter's positions."""
-        inputs = self._inputs(positions)
-        batches = np.split(inputs, range(_BATCH, len(inputs), _BATCH))
+        batches = self._batches(positions)
         return self._mean + self._spread * np.concatenate([self._model.predict(b) for b in batches])
+
+    def through(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The loss as some parameters take the given positions and the rest stay at `point`."""
+        return self.loss.from_unit(self.predict(self._moved(point, varied)))
+
+    def is_guess(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Where `through` is too far from any trial to be trusted."""
+        batches = self._batches(self._moved(point, varied))
+        spread = np.concatenate([self._model.predict(b, return_std=True)[1] for b in batches])
+        variance = spread**2 - self._model.kernel_.k2.noise_level  # of the mean, not of one trial
+        return variance > (_GUESS / self._spread) ** 2
+
+    def reach(self, point: pd.DataFrame, parameter: Variable) -> tuple[float, float]:
+        """The lowest and the highest loss as one parameter alone moves away from `point`."""
+        positions = np.array(parameter.levels or parameter.from_unit(np.linspace(0, 1, 101)))
+        losses = self.through(point, {parameter.column: positions})
+        return float(losses.min()), float(min(losses.max(), self.loss.high))
 
     def importances(self) -> pd.DataFrame:
         """Sobol' indices: each parameter's share of the variance, `alone` and in `total`."""
@@ -100,6 +121,14 @@ class Surrogate:
             }
         )
         return table.round(4).sort_values("total", ascending=False, kind="stable")
+
+    def _moved(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        count = len(next(iter(varied.values())))
+        return [varied.get(p.column, p.positions(point).repeat(count)) for p in self.parameters]
+
+    def _batches(self, positions: Sequence[np.ndarray]) -> list[np.ndarray]:
+        inputs = self._inputs(positions)
+        return np.split(inputs, range(_BATCH, len(inputs), _BATCH))
 
     def _inputs(self, positions: Sequence[np.ndarray]) -> np.ndarray:
         at = {p.column: values for p, values in zip(self.parameters, positions, strict=True)}

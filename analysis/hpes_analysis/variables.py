@@ -13,6 +13,7 @@ from hpes.record import Dimension, Range
 from hpes_analysis import wording
 
 _LOG_SPAN = 20  # positive values that span this factor get a log scale
+_SKEWED_LOG_SPAN = 3  # or this factor, if half of them would lie in the lowest fifth of the axis
 _LARGEST = 1e150  # Matplotlib's margins and ticks overflow not far beyond the square of this
 _FENCE = 4  # a value is huge beyond this many times the span of the lowest 90%
 _MAX_NAMED_TICKS = 12
@@ -36,7 +37,9 @@ class Variable:
         finite = np.asarray(values, dtype=float)
         finite = finite[np.isfinite(finite)].clip(-_LARGEST, _LARGEST)
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
-        return cls(column, low, high, log=low > 0 and high >= _LOG_SPAN * low)
+        skewed = finite.size > 0 and np.median(finite) < low + (high - low) / 5
+        span = _SKEWED_LOG_SPAN if skewed else _LOG_SPAN
+        return cls(column, low, high, log=low >= 1 / _LARGEST and high >= span * low)
 
     @classmethod
     def parameter(cls, table: pd.DataFrame, column: str, dimension: Dimension | None) -> "Variable":
@@ -62,6 +65,11 @@ class Variable:
     @property
     def name(self) -> str:
         return wording.name(self.column)
+
+    @property
+    def has_long_names(self) -> bool:
+        """Whether its categories would overlap, written side by side."""
+        return len(self.categories) * max(map(len, self.categories), default=0) > 24
 
     def positions(self, table: pd.DataFrame) -> np.ndarray:
         if not self.categories:
@@ -90,7 +98,7 @@ class Variable:
         if self.categories:
             step = -(-len(self.categories) // _MAX_NAMED_TICKS)
             names = [wording.figure_text(name, 14) for name in self.categories[::step]]
-            slanted = side == "x" and len(names) * max(map(len, names)) > 24
+            slanted = side == "x" and self.has_long_names
             axis.set_ticks(self.levels[::step], names)
             for text in axis.get_ticklabels() if slanted else ():
                 text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
@@ -113,12 +121,13 @@ class Variable:
                 lambda value, _: "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
             )
             return ticker.LogLocator(numticks=7), power
-        if span >= 8:
-            steps = (1, 3) if span > 50 else (1, 2, 5)
+        if span >= _SKEWED_LOG_SPAN:
+            steps = (1, 3) if span > 50 else (1, 2, 5) if span > 10 else (1, 1.5, 2, 3, 5, 7)
             plain = ticker.FuncFormatter(lambda value, _: wording.number(value))
             return ticker.LogLocator(subs=steps, numticks=10), plain
         whole = self.high - self.low >= 4
-        return ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole), ticker.ScalarFormatter()
+        locator = ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3)
+        return locator, ticker.ScalarFormatter()
 
 
 def numbers(values: pd.Series) -> pd.Series:

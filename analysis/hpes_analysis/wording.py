@@ -6,7 +6,12 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-_NAMES = {"learning_rate": "learning rate κ", "supervision_ratio": "supervision ratio S"}
+_NAMES = {
+    "learning_rate": "learning rate κ",
+    "n_neurons": "number of neurons",
+    "supervised_rate": "supervised rate κS",
+    "supervision_ratio": "supervision ratio S",
+}
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -51,6 +56,11 @@ def capital(text: str) -> str:
     word = text.partition(" ")[0]
     is_word = len(word) > 2 and word.isascii() and word.isalpha() and word.islower()
     return text[0].upper() + text[1:] if is_word else text
+
+
+def label(text: str) -> str:
+    """A comparison's label, for the middle of a sentence."""
+    return "the control" if text == "control" else f"“{text}”"
 
 
 def count(n: int, noun: str) -> str:

@@ -74,7 +74,7 @@ def test_curve_is_timed_and_set_beside_the_control():
 
     assert ask(winner_curves, won(learner, comparisons={"control": {"control": 1}})).answer == (
         "The test error falls from 1 to 0.2, and has made 90% of that change by 20 s. "
-        "It ends at 0.1 for “control”."
+        "It ends at 0.1 for the control."
     )
 
 
@@ -86,8 +86,30 @@ def test_long_curve_is_thinned_but_keeps_its_ends():
 
 def test_replay_gives_the_error_the_rate_and_the_weights():
     answer = ask(replay, won(replay=synthetic.replay())).answer
-    for fact in ("0.1 from the target", "RMS is 0.5", "10 fire, at 20 Hz", "from 0 to 0.25"):
+    for fact in ("of 1.00 with the target.", "10 fire, at 20 Hz", "from 0 to 0.25"):
         assert fact in answer
+
+
+def test_replay_allows_for_the_lag_of_synapses():
+    target = np.random.default_rng(0).normal(size=(101, 2))
+    arrays = synthetic.replay(target=target, output=np.roll(target, 3, axis=0))
+    assert "1.00 with the target of 30 ms before." in ask(replay, won(replay=arrays)).answer
+
+
+def test_replay_of_a_constant_target_gives_the_distance():
+    arrays = synthetic.replay(target=np.ones(101), output=np.full(101, 0.75))
+    assert "0.25 from the target in RMS." in ask(replay, won(replay=arrays)).answer
+
+
+def test_loss_is_explained_only_where_it_charges_for_neurons():
+    def priced(params, seed):
+        return {"loss": 0.3, "error": 0.25}
+
+    study = synthetic.study(priced, {"neuron_cost": Choices([0.1])}, 1)
+    assert (
+        "error, here 0.25, times a price" in ask(winner, synthetic.rescored(study, priced)).answer
+    )
+    assert "price" not in ask(winner, won(priced)).answer
 
 
 def test_replay_draws_what_it_has():
@@ -110,6 +132,14 @@ def test_importance_names_the_parameter_that_matters_and_the_one_that_does_not()
     assert answer.endswith("Next to nothing depends on x.")
 
 
+def test_parameter_that_a_larger_effect_swamps_is_not_called_idle():
+    study = synthetic.study(lambda p, seed: 10 * p["y"] + p["x"], SQUARE, 30)
+    section = ask(importance, study)
+    assert section.answer.endswith("Next comes x (1%).")
+    reach = section.plots[0].table.set_index("parameter").loc["x"]
+    assert reach["highest"] - reach["lowest"] == pytest.approx(2, abs=0.3)
+
+
 def test_interaction_is_none_of_a_sum_and_all_of_a_product():
     x, y = np.meshgrid(*[np.linspace(-1, 1, 9)] * 2)
     assert interaction_share(np.exp(x) + y**2) == pytest.approx(0, abs=1e-12)
@@ -130,6 +160,23 @@ def test_valley_of_constant_product_is_found():
     found = re.search(r"about (\S+) where .* is (\S+), and (\S+) where it is (\S+)\. ", answer)
     rate_1, ratio_1, rate_2, ratio_2 = map(float, found.groups())
     assert [rate_1 * ratio_1, rate_2 * ratio_2] == pytest.approx([1e-3] * 2, rel=0.25)
+
+
+def test_map_is_marked_as_a_guess_far_from_the_trials():
+    def ripples(params, seed):
+        return np.sin(4 * params["x"]) * np.cos(3 * params["y"])
+
+    study = synthetic.study(ripples, SQUARE | {"x": Range(-1, 0)}, 50)
+    study = replace(study, definition=replace(study.definition, space=SQUARE))
+    table = ask(interaction, study).plots[0].table
+    assert table.query("x > 0.8")["far from trials"].all()
+    assert not table.query("-0.8 < x < -0.2")["far from trials"].any()
+
+
+def test_supervised_rate_is_set_against_s_even_if_neurons_matter_more():
+    space = {"n": Range(0, 9), "supervision_ratio": Range(0, 1), "supervised_rate": Range(0, 1)}
+    section = ask(interaction, synthetic.study(lambda p, seed: sum(p.values()), space, 30))
+    assert section.question == "Do supervised rate κS and supervision ratio S interact?"
 
 
 def test_product_is_not_credited_with_an_effect_of_s_alone():
@@ -158,8 +205,8 @@ def test_smallest_network_for_an_error_is_found_by_error_not_loss():
     section = ask(size, synthetic.study(objective, {"n_neurons": Choices([25, 60, 95, 100])}, 30))
     assert section.answer == "The lowest error, 0.1, took 100 neurons; 95 come within 10% of it."
     assert section.tables[0].iloc[:, :2].to_numpy().tolist() == [
-        ["0.17", "60"],
-        ["0.11", "95"],
+        ["0.18", "60"],
+        ["0.12", "95"],
         ["0.1", "100"],
     ]
 

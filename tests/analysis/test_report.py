@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import synthetic
@@ -126,20 +126,26 @@ DIMENSIONS = st.sampled_from(
 NAMES = st.sampled_from(["self", "error", "neurons", "curve", "curve_time", "number", "best"])
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+# Shrinking a failure would draw hundreds of pages.
+@settings(derandomize=True, max_examples=15, deadline=None, phases=[Phase.generate])
 @given(
     space=st.dictionaries(NAMES, DIMENSIONS, max_size=2),
     results=st.lists(st.dictionaries(NAMES, VALUES, max_size=3), min_size=1, max_size=3),
     losses=st.lists(st.sampled_from([0.0, 1.0, -1.0, 1e-300, 1e300]), max_size=3),
     trials=st.sampled_from([1, 2, 7, 32]),
+    rescored=st.booleans(),
     seeds=st.integers(1, 2),
 )
-def test_any_objective_gets_a_page(tmp_path_factory, space, results, losses, trials, seeds):
+def test_any_objective_gets_a_page(
+    tmp_path_factory, space, results, losses, trials, seeds, rescored
+):
     def objective(params, seed):
         loss = {"loss": losses[seed % len(losses)]} if losses else {}
         return results[seed % len(results)] | loss
 
     study = synthetic.study(objective, space, trials, seeds=seeds)
+    if rescored and losses:
+        study = synthetic.rescored(study, objective, comparisons={"control": {}})
     page = Page([study], tmp_path_factory.mktemp("report"))
-    assert ("has the lowest loss" if losses else "This study has no loss") in page.text
+    assert ("Which parameters are best?" if losses else "This study has no loss") in page.text
     assert not {"nan", "inf"} & set(page.text.replace(".", " ").replace(",", " ").split())

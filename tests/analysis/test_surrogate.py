@@ -48,10 +48,19 @@ def test_one_huge_loss_does_not_make_an_idle_parameter_matter():
 def test_crowding_trials_near_the_best_does_not_change_importances():
     points = np.random.default_rng(0).uniform(-1, 1, (100, 2))
     points[30:, 0] = -1 + 0.05 * (points[30:, 0] + 1)
-    table = pd.DataFrame(points, columns=["a", "b"]).assign(loss=points @ [2, 1])
+    table = pd.DataFrame(points, columns=["a", "b"]).assign(loss=points @ [2, 1], state="done")
     parameters = [Variable(name, -1, 1) for name in "ab"]
     model = Surrogate(table, parameters, Variable.outcome(table, "loss"))
     assert list(model.importances()["total"]) == pytest.approx([0.8, 0.2], abs=0.02)
+
+
+def test_comparison_within_the_space_is_evidence_and_the_control_is_not():
+    def objective(params, seed):
+        return params["a"] + params["b"]
+
+    rivals = {"inside": {"a": 1.0}, "outside": {"a": 2.0}, "control": {"control": True}}
+    study = synthetic.rescored(synthetic.study(objective, CUBE, 30), objective, comparisons=rivals)
+    assert list(StudyView(study).evidence["a"][30:]) == [1.0]
 
 
 def test_r_squared_is_the_share_of_variance_that_is_not_noise():

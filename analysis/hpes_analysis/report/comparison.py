@@ -84,7 +84,9 @@ def _compare(task: str, group: dict[str, tuple[Study, Score]], suffix: str) -> S
         answer += f" Its winner beats that of {shown(beaten, 'by')}."
 
     notes = []
-    if unpaired:
+    if not unpaired:
+        answer += " Differences pair the runs that share a seed."
+    else:
         notes.append(
             f"{wording.listing(unpaired)} and “{best}” share no seeds, so their difference is not "
             "paired. Studies with the same seed are."

@@ -105,7 +105,10 @@ def _answer(table: pd.DataFrame, names: Mapping[str, str]) -> str:
         when = f"{reached} s" if curve["against"].iloc[0] == "time" else f"point {reached}"
         answer += f", and has made 90% of that change by {when}"
     if others:
-        ends = (f"{wording.number(c['value'].iloc[-1])} for “{other}”" for other, c in others)
+        ends = (
+            f"{wording.number(c['value'].iloc[-1])} for {wording.label(str(other))}"
+            for other, c in others
+        )
         answer += f". It ends at {wording.listing(ends)}"
     return answer + "."
 

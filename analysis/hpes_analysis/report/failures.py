@@ -25,7 +25,8 @@ def failures(view: StudyView) -> Section | None:
         return section
     failed = lost[lost["state"] == "failed"]
     stopped = len(lost) - len(failed)
-    section.answer = f"{len(failed):,} of {wording.count(finished, 'finished trial')} failed"
+    how_many = f"{len(failed):,}" if len(failed) else "None"
+    section.answer = f"{how_many} of {wording.count(finished, 'finished trial')} failed"
     if stopped:
         section.answer += f", and {stopped:,} {'was' if stopped == 1 else 'were'} stopped early"
     section.answer += "."

@@ -18,9 +18,9 @@ _SLIGHT = 0.01  # a gain, as a share of the best loss, that is not worth more tr
 def history(view: StudyView) -> Section | None:
     if view.scored.empty or view.study.definition.sampler == "grid":
         return None
-    table = view.table[["number", "state", "loss"]].assign(best=view.scored["loss"].cummin())
+    table = view.estimated[["number", "state", "loss"]].assign(best=view.scored["loss"].cummin())
     table["best"] = table["best"].ffill()
-    caption = "Each trial's loss in the search, and the lowest so far."
+    caption = "Each trial's loss in the search, and the lowest so far." + view.stopped_caption
     plot = Plot("history", history_figure(table, view), table, caption)
     answer = convergence(table[table["state"].isin(["done", "failed", "stopped"])], _noise(view))
     return Section("Convergence", "Has the search converged?", answer, plots=[plot])
@@ -37,12 +37,11 @@ def convergence(finished: pd.DataFrame, noise: float | None) -> str:
     """Judges by what the last third of the trials gained."""
     recent = len(finished) // 3
     if len(finished) < _MIN_TRIALS or pd.isna(before := finished["best"].iloc[-recent - 1]):
-        return (
-            f"Too early to say, with {wording.count(finished['loss'].count(), 'completed trial')}."
-        )
+        completed = int((finished["state"] == "done").sum())
+        return f"Too early to say, with {wording.count(completed, 'completed trial')}."
     best = finished["best"].iloc[-1]
     if best == before:
-        found = finished["number"].iloc[finished["loss"].argmin()]
+        found = finished["number"].iloc[finished["best"].argmin()]
         later = (finished["number"] > found).sum()
         return f"It has levelled off: none of the {later:,} trials since trial {found} beat it."
     gain = before - best
@@ -60,9 +59,8 @@ def convergence(finished: pd.DataFrame, noise: float | None) -> str:
 def history_figure(table: pd.DataFrame, view: StudyView) -> Figure:
     figure, (ax,) = new_figure(height=2.4)
     trial = Variable("number", 0, max(3, table["number"].max()))
-    marks.trials(ax, table, trial, view.loss)
+    marks.losses(ax, table, trial, view.loss)
     ax.step(table["number"], table["best"], where="post", color=INK, lw=1, label="lowest so far")
-    marks.unfinished(ax, table, trial)
     marks.star(ax, view.chosen_row, trial, view.loss, view.chosen_label)
     trial.dress(ax, "x", "Trial")
     view.loss.dress(ax, "y")

@@ -12,8 +12,10 @@ from hpes_analysis.report.view import StudyView
 from hpes_analysis.style import BLUE, PAGE_WIDTH, SKY, new_figure
 from hpes_analysis.variables import Variable
 
+_MAX_BEST = 20
 _MAX_PANELS = 12
 _NEGLIGIBLE = 0.02  # of the variance
+_SLIGHT_REACH = 0.05  # of the span of the losses
 
 
 def best_values(view: StudyView) -> Section | None:
@@ -25,11 +27,12 @@ def best_values(view: StudyView) -> Section | None:
         parameters = sorted(parameters, key=lambda parameter: order.index(parameter.column))
     shown = [*parameters, *view.derived][:_MAX_PANELS]
 
-    best = view.scored.nsmallest(-(-len(view.scored) // 10), "loss")
+    best = view.scored.nsmallest(min(-(-len(view.modelled) // 10), _MAX_BEST), "loss")
     subject = "The best trial has" if len(best) == 1 else f"The best {len(best):,} trials have"
     answer = f"{subject} {wording.listing(extent(best, variable) for variable in shown)}."
-    table = view.table[["number", "state", *(variable.column for variable in shown), "loss"]]
+    table = view.estimated[["number", "state", *(variable.column for variable in shown), "loss"]]
     caption = "Each trial's loss against each parameter. The other parameters vary too."
+    caption += view.stopped_caption
     if len(parameters) > _MAX_PANELS:
         caption += f" {_MAX_PANELS} of the {len(parameters)} parameters."
     plot = Plot("parameters", parameters_figure(table, shown, view), table, caption)
@@ -48,10 +51,12 @@ def extent(trials: pd.DataFrame, variable: Variable) -> str:
 
 
 def parameters_figure(table: pd.DataFrame, variables: list[Variable], view: StudyView) -> Figure:
-    figure, axes = marks.panels(len(variables), height=2.0, sharey=True)
+    height = 2.5 if any(variable.has_long_names for variable in variables) else 2.0
+    figure, axes = marks.panels(
+        len(variables), height=height, sharey=True, gridspec_kw={"wspace": 0.1}
+    )
     for ax, variable in zip(axes, variables, strict=True):
-        marks.trials(ax, table, variable, view.loss)
-        marks.unfinished(ax, table, variable)
+        marks.losses(ax, table, variable, view.loss)
         marks.star(ax, view.chosen_row, variable, view.loss, view.chosen_label)
     for ax, variable in zip(axes, variables, strict=True):
         variable.dress(ax, "x")
@@ -70,29 +75,46 @@ def importance(view: StudyView) -> Section | None:
         return section
     table = view.importances
     assert table is not None
-    shares = [
-        (wording.name(n), share)
-        for n, share in zip(table["parameter"], table["total"].round(2), strict=True)
-    ]
-    (first, most), *rest = shares
-    section.answer = (
-        f"{wording.capital(first)} matters most: over the ranges searched, it has a part in "
-        f"{most:.0%} of the variation in loss."
+    reaches = {p.column: view.model.reach(view.chosen_row, p) for p in view.parameters}
+    table = table.assign(
+        lowest=[reaches[name][0] for name in table["parameter"]],
+        highest=[reaches[name][1] for name in table["parameter"]],
     )
-    if others := [f"{name} ({share:.0%})" for name, share in rest if share >= _NEGLIGIBLE]:
-        section.answer += (
-            f" Next {'comes' if len(others) == 1 else 'come'} {wording.listing(others)}."
-        )
-    if idle := [name for name, share in rest if share < _NEGLIGIBLE]:
-        section.answer += f" Next to nothing depends on {wording.listing(idle)}."
+    section.answer = _ranking(table, view)
+    section.tables.append(_reaches(table.head(_MAX_PANELS), view.chosen_label))
     caption = (
         f"Sobol' indices of a Gaussian process fitted to the {'log ' * view.loss.log}loss of "
-        f"{view.model.trials:,} completed trials. It explains {view.model.r_squared:.0%} of the "
+        f"{view.model.trials:,} points. It explains {min(view.model.r_squared, 0.99):.0%} of the "
         "variation in a trial left out. An interaction counts for each parameter in it, so the "
-        "bars can add up to over 100%."
+        "bars can add up to over 100%." + view.stopped_caption
     )
     section.plots.append(Plot("importance", importance_figure(table), table, caption))
     return section
+
+
+def _ranking(table: pd.DataFrame, view: StudyView) -> str:
+    """A bad learning rate can swamp a parameter that still matters near the best point."""
+    near = view.loss.to_unit(table["highest"]) - view.loss.to_unit(table["lowest"])
+    names = [wording.name(name) for name in table["parameter"]]
+    (first, most, _), *rest = zip(names, table["total"].round(2), near, strict=True)
+    answer = (
+        f"{wording.capital(first)} matters most: over the ranges searched, it has a part in "
+        f"{most:.0%} of the variation in loss."
+    )
+    idle = [name for name, share, reach in rest if share < _NEGLIGIBLE and reach < _SLIGHT_REACH]
+    if others := [f"{name} ({share:.0%})" for name, share, _ in rest if name not in idle]:
+        answer += f" Next {'comes' if len(others) == 1 else 'come'} {wording.listing(others)}."
+    if idle:
+        answer += f" Next to nothing depends on {wording.listing(idle)}."
+    return answer
+
+
+def _reaches(table: pd.DataFrame, label: str) -> pd.DataFrame:
+    rows = [
+        (name, f"{wording.number(lowest, 2)} to {wording.number(highest, 2)}")
+        for name, lowest, highest in table[["parameter", "lowest", "highest"]].to_numpy()
+    ]
+    return pd.DataFrame(rows, columns=[f"The {label}, changing only", "Predicted loss"])
 
 
 def importance_figure(table: pd.DataFrame) -> Figure:

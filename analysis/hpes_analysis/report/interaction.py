@@ -11,14 +11,17 @@ from hpes_analysis import wording
 from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import INK, PAGE_WIDTH, SEQUENTIAL, new_figure
+from hpes_analysis.style import INK, PAGE_WIDTH, SEQUENTIAL, VERMILION, new_figure
 from hpes_analysis.surrogate import PRODUCT, RATE, RATIO, Surrogate
 from hpes_analysis.variables import Variable
 
+_SUPERVISED_RATE = "supervised_rate"  # κS, searched in place of κ
+_GUESS = "far from trials"
 _GRID = 61
 _BANDS = 12
-_ADDITIVE = 0.05  # an interaction with a smaller share of the variance is slight
-_AS_GOOD = 0.02  # a model whose R² is within this of another's
+_MAX_DOTS = 300  # more would hide the map
+_STRENGTHS = {0.05: "Hardly", 0.15: "A little", np.inf: "Yes"}  # below each share of the variance
+_MATCHES = {0.02: "about as well as", 0.1: "nearly as well as", np.inf: "less well than"}  # R² lost
 
 
 def interaction(view: StudyView) -> Section | None:
@@ -27,14 +30,14 @@ def interaction(view: StudyView) -> Section | None:
         return None
     assert view.importances is not None
     ranked = [column for column in view.importances["parameter"] if column in numeric]
-    is_hpes = RATE in numeric and RATIO in numeric
-    x, y = (numeric[column] for column in ([RATE, RATIO] if is_hpes else ranked[:2]))
+    pairs = [[RATE, RATIO], [_SUPERVISED_RATE, RATIO], ranked[:2]]
+    x, y = (numeric[column] for column in next(p for p in pairs if numeric.keys() >= set(p)))
 
     table = surface(view.model, view.chosen_row, x, y)
     losses = view.loss.scaled(table["loss"]).reshape(_GRID, _GRID)
     share = round(interaction_share(losses), 2)
     answer = (
-        f"{'Hardly' if share < _ADDITIVE else 'Yes'}: their interaction makes up {share:.0%} of "
+        f"{_grade(_STRENGTHS, share)}: their interaction makes up {share:.0%} of "
         f"the variation in loss that the two cause. {_ridge(view, losses, x, y)}"
     )
     if view.product:
@@ -42,11 +45,18 @@ def interaction(view: StudyView) -> Section | None:
     caption = (
         "The loss that the model predicts"
         + (f", with the other parameters at the {view.chosen_label}'s" * (len(view.parameters) > 2))
-        + ". Trust it only where there are trials."
+        + "."
+        + " It is pale where there are too few trials to trust it." * bool(table[_GUESS].any())
+        + " The marks are a sample of the trials." * (len(view.table) > _MAX_DOTS)
+        + view.stopped_caption
     )
     figure = surface_figure(table, x, y, view)
     plot = Plot("interaction", figure, table, caption)
     return Section("Interaction", f"Do {x.name} and {y.name} interact?", answer, plots=[plot])
+
+
+def _grade(words: dict[float, str], value: float) -> str:
+    return next(word for limit, word in words.items() if value < limit)
 
 
 def surface(model: Surrogate, point: pd.DataFrame, x: Variable, y: Variable) -> pd.DataFrame:
@@ -54,8 +64,9 @@ def surface(model: Surrogate, point: pd.DataFrame, x: Variable, y: Variable) -> 
     shares = np.linspace(0, 1, _GRID)
     across, up = (grid.ravel() for grid in np.meshgrid(x.from_unit(shares), y.from_unit(shares)))
     grid = {x.column: across, y.column: up}
-    positions = [grid.get(p.column, p.positions(point).repeat(_GRID**2)) for p in model.parameters]
-    return pd.DataFrame(grid | {"loss": model.loss.from_unit(model.predict(positions))})
+    return pd.DataFrame(
+        grid | {"loss": model.through(point, grid), _GUESS: model.is_guess(point, grid)}
+    )
 
 
 def interaction_share(grid: np.ndarray) -> float:
@@ -66,7 +77,7 @@ def interaction_share(grid: np.ndarray) -> float:
 
 def _ridge(view: StudyView, losses: np.ndarray, x: Variable, y: Variable) -> str:
     """Compares two values of `y` that have trials on both sides of them."""
-    rows = np.quantile(y.to_unit(y.positions(view.scored)), [0.15, 0.85])
+    rows = np.quantile(y.to_unit(y.positions(view.modelled)), [0.15, 0.85])
     best = losses[np.round(rows * (_GRID - 1)).astype(int)].argmin(axis=1) / (_GRID - 1)
     (x1, x2), (y1, y2) = (
         [wording.number(value, 2) for value in values]
@@ -79,12 +90,16 @@ def _ridge(view: StudyView, losses: np.ndarray, x: Variable, y: Variable) -> str
 
 def _product_suffices(view: StudyView, model: Surrogate, product: Variable) -> str:
     others = [p for p in view.parameters if p.column not in (RATE, RATIO)]
-    simpler = Surrogate(view.scored, [*others, product], view.loss)
-    enough = simpler.r_squared >= model.r_squared - _AS_GOOD
+    simpler = Surrogate(view.evidence, [*others, product], view.loss)
+    match = _grade(_MATCHES, model.r_squared - simpler.r_squared)
     return (
-        f"Their product κS predicts the loss {'about as well as' if enough else 'less well than'} "
-        f"the two do apart (R² of {simpler.r_squared:.2f} against {model.r_squared:.2f})."
+        f"Their product κS predicts the loss {match} the two do apart "
+        f"(R² of {simpler.r_squared:.2f} against {model.r_squared:.2f})."
     )
+
+
+def _sample(trials: pd.DataFrame) -> pd.DataFrame:
+    return trials.sample(min(len(trials), _MAX_DOTS), random_state=0)
 
 
 def surface_figure(table: pd.DataFrame, x: Variable, y: Variable, view: StudyView) -> Figure:
@@ -99,12 +114,18 @@ def surface_figure(table: pd.DataFrame, x: Variable, y: Variable, view: StudyVie
     levels = scale.from_unit(np.linspace(-1e-6, 1 + 1e-6, _BANDS + 1))
     bands = ax.contourf(across, up, losses, levels, norm=norm, cmap=f"{SEQUENTIAL}_r")
     bands.set_edgecolor("face")  # PDF viewers show seams otherwise
+    guess = table[_GUESS].to_numpy(dtype=float).reshape(_GRID, -1)
+    ax.contourf(across, up, guess, [0.5, 1.5], colors="white", alpha=0.55)
     ticks, tick_format = scale.ticks()
     bar = figure.colorbar(bands, label="Predicted loss", ticks=ticks, format=tick_format, pad=0.03)
     bar.minorticks_off()
 
     style = {"color": "white", "edgecolor": INK, "linewidth": 0.4, "label": "trial"}
-    marks.dots(ax, x.positions(view.scored), y.positions(view.scored), **style)
+    drawn = _sample(view.evidence)
+    marks.dots(ax, x.positions(drawn), y.positions(drawn), **style)
+    failed = _sample(view.table[view.table["state"] == "failed"])
+    style = {"color": VERMILION, "marker": "x", "linewidth": 0.7, "alpha": 1, "label": "failed"}
+    marks.dots(ax, x.positions(failed), y.positions(failed), **style)
     if view.product and (product := view.chosen_row[PRODUCT].item()) > 0:
         label = f"the {view.chosen_label}'s κS"
         ax.plot(

@@ -29,6 +29,8 @@ def panels(count: int, *, height: float = 2.2, **grid: Any) -> tuple[Figure, np.
 
 def dots(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     """Points that grow smaller and fainter as they grow many."""
+    if not np.isfinite(y).any():
+        return
     crowding = max(1.0, len(x) / 100) ** 0.3
     defaults = {"color": BLUE, "s": 13 / crowding, "alpha": 0.65 / crowding**0.6, "linewidth": 0}
     rasterized = len(x) > _MAX_VECTOR_POINTS
@@ -44,10 +46,16 @@ def trials(ax: Axes, table: pd.DataFrame, x: Variable, y: Variable, **style: Any
     dots(ax, across[beyond], top, marker="^", s=18, label="off the scale")
 
 
-def unfinished(ax: Axes, table: pd.DataFrame, x: Variable) -> None:
-    """Failed and stopped trials have no loss, so they are ticks along the top."""
+def losses(ax: Axes, table: pd.DataFrame, x: Variable, loss: Variable) -> None:
+    """Every finished trial. One that has no loss, not even an estimate, is a tick along the top."""
+    trials(ax, table[table["state"] == "done"], x, loss)
+    stopped = table[table["state"] == "stopped"]
+    ring = {"facecolor": "none", "edgecolor": GREY, "linewidth": 0.6}
+    estimates = loss.positions(stopped).clip(max=loss.high)
+    dots(ax, spread(stopped, x), estimates, label="stopped (estimate)", zorder=0.9, **ring)
+    unscored = table[table["loss"].isna()]
     for state, color, marker in (("stopped", GREY, "|"), ("failed", VERMILION, "x")):
-        if len(rows := table[table["state"] == state]):
+        if len(rows := unscored[unscored["state"] == state]):
             ax.scatter(
                 spread(rows, x),
                 np.full(len(rows), 1.03),

@@ -34,7 +34,7 @@ def provenance(view: StudyView) -> Section:
     section = Section(
         "Method",
         "How was it run?",
-        f"With seed {definition.seed} and {wording.count(definition.seeds, 'run')} a trial. "
+        f"With {wording.count(definition.seeds, 'run')} a trial, from root seed {definition.seed}. "
         f"The trials took {wording.number(view.table['seconds'].sum())} s, summed over workers.",
     )
     if mixed := [package for package, seen in versions.items() if len(seen) > 1]:
@@ -50,6 +50,7 @@ def provenance(view: StudyView) -> Section:
         ("sampler", definition.sampler),
         ("parallel", str(definition.parallel)),
         *((name, wording.cell(value)) for name, value in definition.settings.items()),
+        ("early stopping", wording.cell(definition.stopping)),
         *((package, ", ".join(sorted(seen))) for package, seen in versions.items()),
     ]
     section.details["Settings and versions"] = pd.DataFrame(settings, columns=["Name", "Value"])

@@ -14,6 +14,8 @@ from hpes_analysis.report.view import StudyView
 from hpes_analysis.style import BLUE, DIVERGING, INK, new_figure
 
 _MAX_DIMENSIONS = 3
+_MAX_LAG = 100  # samples
+_MAX_VECTOR_SPIKES = 30_000  # more make a PDF slow to open
 _MAX_NEURONS = 200  # along each side of the weights: more would be under a pixel each
 
 Arrays = Mapping[str, np.ndarray]
@@ -50,14 +52,29 @@ def _output(arrays: Arrays) -> tuple[str, Plot] | None:
             "output": output[:, :shown].T.ravel(),
         }
     )
-    sentence = (
-        f"On one seed, its output is {wording.number(_rms(output - target), 2)} from the target in "
-        f"RMS, lag included; the target's own RMS is {wording.number(_rms(target), 2)}."
-    )
-    caption = "Output against target, after learning."
+    caption = "Output against target after learning, on one seed."
     if shown < output.shape[1]:
         caption += f" The first {shown} of {output.shape[1]} dimensions."
-    return sentence, Plot("output", output_figure(table), table, caption)
+    return _likeness(time, output, target), Plot("output", output_figure(table), table, caption)
+
+
+def _likeness(time: np.ndarray, output: np.ndarray, target: np.ndarray) -> str:
+    """Synapses delay and smooth the output, so its plain distance from the target says little."""
+    shifts = range(min(len(time) // 20, _MAX_LAG) + 1)
+    pairs = [(output[lag:], target[: len(time) - lag]) for lag in shifts]
+    with np.errstate(invalid="ignore"):
+        correlations = np.array([_correlation(*pair) for pair in pairs])
+    if not np.isfinite(correlations).all():
+        return f"Its output is {wording.number(_rms(output - target), 2)} from the target in RMS."
+    lag = correlations.argmax()
+    delay = f" of {wording.number(1000 * (time[lag] - time[0]))} ms before" if lag else ""
+    return f"Its output has a correlation of {correlations[lag]:.2f} with the target{delay}."
+
+
+def _correlation(output: np.ndarray, target: np.ndarray) -> float:
+    """Over time, pooling the dimensions. NaN if either is constant."""
+    x, y = (signal - signal.mean(axis=0) for signal in (output, target))
+    return np.sum(x * y) / np.sqrt(np.sum(x * x) * np.sum(y * y))
 
 
 def _spikes(arrays: Arrays) -> tuple[str, Plot] | None:
@@ -112,22 +129,26 @@ def output_figure(table: pd.DataFrame) -> Figure:
 def spikes_figure(table: pd.DataFrame) -> Figure:
     figure, (ax,) = new_figure(height=2.0)
     size = min(8, 100 / (np.ptp(table["neuron"]) + 1))  # points: a row's height
-    style = {"color": INK, "markersize": size, "markeredgewidth": 0.3, "rasterized": True}
-    ax.plot(table["time"], table["neuron"], "|", **style)
+    style = {"color": INK, "markersize": size, "markeredgewidth": 0.3}
+    rasterized = len(table) > _MAX_VECTOR_SPIKES
+    ax.plot(table["time"], table["neuron"], "|", rasterized=rasterized, **style)
     ax.set(xlabel="Time (s)", ylabel="Neuron")
     ax.margins(x=0, y=0.02)
     return figure
 
 
 def weights_figure(table: pd.DataFrame) -> Figure:
-    figure, axes = new_figure(1, 2, height=2.2, sharey=True)
+    figure, axes = new_figure(1, 3, height=2.2, sharey=True)
     limit = np.quantile(np.abs(table[["before", "after"]]), 0.99) or 1.0
-    for ax, moment in zip(axes, ("before", "after"), strict=True):
-        matrix = table.pivot(index="post", columns="pre", values=moment)
+    before, after = (
+        table.pivot(index="post", columns="pre", values=moment) for moment in ("before", "after")
+    )
+    panels = {"Before learning": before, "After learning": after, "Change": after - before}
+    for ax, (title, matrix) in zip(axes, panels.items(), strict=True):
         image = ax.imshow(
             matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
         )
-        ax.set(title=f"{moment.capitalize()} learning", xlabel="Presynaptic neuron")
+        ax.set(title=title, xlabel="Presynaptic neuron")
     axes[0].set_ylabel("Postsynaptic neuron")
     figure.colorbar(image, ax=axes, label="Weight", extend="both", pad=0.02)
     return figure

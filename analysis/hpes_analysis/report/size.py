@@ -46,6 +46,8 @@ def size(view: StudyView) -> Section | None:
         "The front joins the trials that no smaller network beat. It follows each size's luckiest "
         "trial, so new seeds will do a little worse, and a size with few trials may do better."
     )
+    if (view.table["state"] == "stopped").any():
+        caption += " Stopped trials are left out, and small networks may be among them."
     figure = size_figure(table, neurons, column, view)
     return Section(
         "Neurons",
@@ -75,9 +77,9 @@ def _sizes_for_errors(best: pd.DataFrame, neurons: str, error: str, unit: str) -
     rows = {}
     for target in sorted([*(t for t in targets if t > lowest), lowest], reverse=True):
         row = smallest(best, error, target)
-        rows[row["number"]] = (target, row[neurons], row[error], row["number"])
+        rows[row["number"]] = map(wording.number, (target, row[neurons], row[error]))
     columns = [f"Target {error}", f"Fewest {unit}", "Reached", "Trial"]
-    return pd.DataFrame(rows.values(), columns=columns).map(wording.number)
+    return pd.DataFrame([(*row, f"{trial:.0f}") for trial, row in rows.items()], columns=columns)
 
 
 def size_figure(table: pd.DataFrame, neurons: str, error: str, view: StudyView) -> Figure:

@@ -1,5 +1,7 @@
 """What won, how good it is, and how it compares with the control."""
 
+import math
+
 import pandas as pd
 
 from hpes.record import Choices, Dimension, Score, Trial, Winner
@@ -47,6 +49,7 @@ def _add_rescoring(section: Section, view: StudyView, outcome: Winner) -> None:
             f"{wording.interval(score.loss, score.loss_ci)} on "
             f"{wording.count(len(losses_by_seed(score)), 'seed')} that had no part in choosing it."
         )
+        section.answer += _price(score)
         section.answer += "".join(f" {_verdict(rival)}" for rival in outcome.comparisons)
         scores = {s.label: s for s in (score, *outcome.comparisons) if s.loss is not None}
         differences = {
@@ -75,8 +78,18 @@ def _add_rescoring(section: Section, view: StudyView, outcome: Winner) -> None:
         section.details["How the winner was chosen"] = _rerank(view, outcome.rerank)
 
 
+def _price(score: Score) -> str:
+    """What the loss means, in the tasks that charge for neurons."""
+    error = score.measures.get("error")
+    if "neuron_cost" not in score.params or not isinstance(error, float) or score.loss is None:
+        return ""
+    if math.isclose(error, score.loss):
+        return ""
+    return f" The loss is the test error, here {wording.number(error)}, times a price on neurons."
+
+
 def _verdict(rival: Score) -> str:
-    subject = "The control" if rival.label == "control" else f"“{rival.label}”"
+    subject = wording.capital(wording.label(rival.label))
     gap = as_interval(rival.difference, rival.difference_ci)
     if rival.difference is None:
         return f"{subject} could not be scored."
