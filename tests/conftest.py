@@ -1,6 +1,8 @@
 import nengo
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["harness", "servers"]
+
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

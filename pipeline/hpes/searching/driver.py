@@ -152,7 +152,8 @@ class Driver:
         return trial_of(self._definition, (jobs[key] for key in keys))
 
     def _proposals(self) -> list[Job]:
-        known, jobs = self._ledger.jobs, []
+        known = self._ledger.jobs
+        jobs: list[Job] = []
         turn_ends = time.monotonic() + LONGEST_TURN
         while (number := len(self._points)) < self.header.planned:
             keys = self._keys(number)

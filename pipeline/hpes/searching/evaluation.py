@@ -30,8 +30,7 @@ def evaluate_point(config: Config, jobs: int | None = None) -> tuple[Params, lis
     seeds = final_seeds(config.seed, config.seeds)
     waiting = seeds[::-1]
     runs: dict[int, Run] = {}
-    pool: Pool[int]
-    with contextlib.closing(Pool(jobs)) as pool:
+    with contextlib.closing(Pool[int](jobs)) as pool:
         while len(runs) < len(seeds):
             while waiting and pool.free:
                 seed = waiting.pop()

@@ -19,6 +19,9 @@ logger = logging.getLogger(__name__)
 MAX_ATTEMPTS = 5
 """A job fails when this many workers have died holding it. SIGTERM does not count."""
 
+MAX_CRASHES = 2
+"""The same, if the last died by its own doing, as in a segmentation fault."""
+
 MIN_LEASE = 0.5
 
 
@@ -44,10 +47,12 @@ class Every:
         return True
 
 
-def retry_or_fail(store: Store, header: Header, job: Job, cause: str) -> None:
+def retry_or_fail(
+    store: Store, header: Header, job: Job, cause: str, *, own_doing: bool = False
+) -> None:
     """Deals with a claimed job whose process or worker died."""
     attempts = job.attempts + 1
-    if attempts < MAX_ATTEMPTS:
+    if attempts < (MAX_CRASHES if own_doing else MAX_ATTEMPTS):
         store.requeue(header, job, attempts)
     else:
         store.finish(header, job.failed(f"it killed {attempts} workers; the last time, {cause}"))
@@ -75,7 +80,7 @@ class Seat:
         while True:
             holder = store.driver(header)
             if holder is None or not is_present(holder):
-                if store.seat_driver(header, self._presence({}), holder and holder.id):
+                if store.seat_driver(header, self._presence({}), holder.id if holder else None):
                     if holder:
                         hand_back(store, header, holder.id)
                     return

@@ -79,7 +79,9 @@ class Ledger:
         self._last_audit = now
         for claim in claims:
             job = claim.job
-            if claim.silent_for > header.lease and time.monotonic() >= self._trusted_from:
+            if job.run.state == "failed":  # its document is malformed
+                store.finish(header, job)
+            elif claim.silent_for > header.lease and time.monotonic() >= self._trusted_from:
                 logger.warning("%s went silent during trial %d.", job.run.worker, job.key.trial)
                 retry_or_fail(store, header, job, f"the lease of {job.run.worker} ran out")
             elif claim.held_for > max(SLOW_SECONDS, SLOW_FACTOR * self._longest):

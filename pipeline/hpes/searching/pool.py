@@ -28,6 +28,7 @@ _ONE_THREAD = dict.fromkeys(
     ],
     "1",
 )
+_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 _START = "import sys; from hpes.searching.runner import main; main(*map(int, sys.argv[1:]))"
 
 Ticket = TypeVar("Ticket")
@@ -104,9 +105,9 @@ class _Runner:
                     return message
                 self._started = time.monotonic()
         except (EOFError, OSError):
-            return Reply(None, crash=self._await_death())
+            return self._await_death()
         if self.process.poll() is not None:  # a child of its own holds the connection open
-            return Reply(None, crash=self._await_death())
+            return self._await_death()
         if self._timeout and self._started and time.monotonic() - self._started > self._timeout:
             self.process.send_signal(DUMP_AND_DIE)  # its log will show where it hung
             self._await_death()
@@ -118,7 +119,7 @@ class _Runner:
         with contextlib.suppress(BlockingIOError):
             self._log.write(os.read(self.output, 1 << 20))
 
-    def _await_death(self) -> str:
+    def _await_death(self) -> Reply:
         self._read_output()
         try:
             code = self.process.wait(timeout=1)
@@ -126,10 +127,11 @@ class _Runner:
             self.process.kill()
             code = self.process.wait()
         if code >= 0:
-            return f"its process exited with code {code}"
+            return Reply(None, crash=f"its process exited with code {code}", own_doing=True)
         name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
         meaning = "out of memory?" if name == "SIGKILL" else signal.strsignal(-code)
-        return f"its process was killed by {name} ({meaning})"
+        crash = f"its process was killed by {name} ({meaning})"
+        return Reply(None, crash=crash, own_doing=-code in _FAULTS)
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -154,6 +156,10 @@ class Pool(Generic[Ticket]):
     @property
     def free(self) -> int:
         return self.size - len(self._busy)
+
+    def warm_up(self, source: Source) -> None:
+        """Starts runners ahead of need, so that they start up while this process does."""
+        self._idle += [_Runner(source) for _ in range(self.free - len(self._idle))]
 
     def submit(self, ticket: Ticket, request: Request, timeout: float | None = None) -> None:
         runner = self._busy[ticket] = self._runner_for(request.source)

@@ -53,6 +53,8 @@ class Reply:
     attachment: bytes | None = None
     crash: str | None = None
     """How the process died, if it did."""
+    own_doing: bool = False
+    """Whether it exited or crashed, as opposed to being killed from outside."""
     unfit: str | None = None
     """Why this machine cannot run the task, if it cannot."""
     log: str = ""

@@ -29,13 +29,14 @@ def serve(
 ) -> None:
     """Works until there has been nothing to do for `idle_timeout` seconds, or for ever."""
     offer = _Offer(objectives)
-    store.names()  # a store that is wrong from the start is a mistake, not an outage
+    store.prepare()  # a store that is wrong from the start is a mistake, not an outage
     store.patience = math.inf
     worker = Worker(store, jobs)
     worker.only = None if study is None else [study]
     logger.warning("Worker %s is taking trials from %s.", worker.id, store.name)
     survey, backoff = Every(), Backoff(LONGEST_POLL_SECONDS)
     try:
+        worker.warm_up(Source(objectives[0] if objectives else tasks.NAMES[0]))
         while idle_timeout is None or worker.busy or backoff.quiet_for < idle_timeout:
             if survey.due(SURVEY_SECONDS):
                 _survey(store, worker, offer)

@@ -59,8 +59,10 @@ class TpeSampler:
         point = {}
         for name, dimension in definition.space.items():
             (value,) = suggestion["misc"]["vals"][name]
-            is_choice = isinstance(dimension, Choices)
-            point[name] = dimension.choices[value] if is_choice else value_at(dimension, value)
+            if isinstance(dimension, Choices):
+                point[name] = dimension.choices[value]
+            else:
+                point[name] = value_at(dimension, value)
         return point
 
     def _observe(self, newly_visible: Sequence[Trial], points: Sequence[Params]) -> None:

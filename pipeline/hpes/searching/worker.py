@@ -79,6 +79,9 @@ class Worker:
     def busy(self) -> bool:
         return bool(self._held)
 
+    def warm_up(self, source: Source) -> None:
+        self._pool.warm_up(source)
+
     def step(self, wait: float) -> bool:
         """Fills the pool, then waits up to `wait` seconds for results. True if any came in."""
         self._claim()
@@ -157,7 +160,7 @@ class Worker:
     def _record(self, held: _Held, reply: Reply) -> None:
         store, header, job = self._store, held.header, replace(held.job, log=reply.log)
         if reply.crash:
-            retry_or_fail(store, header, job, reply.crash)
+            retry_or_fail(store, header, job, reply.crash, own_doing=reply.own_doing)
         elif reply.run is None:
             store.requeue(header, job, job.attempts)
         else:

@@ -18,6 +18,9 @@ class Store(Protocol):
     patience: float
     """Seconds for which a call waits out an outage."""
 
+    def prepare(self) -> None:
+        """Does the slow part of getting ready to write, before any lease is running."""
+
     def close(self) -> None: ...
 
     # Studies

@@ -1,6 +1,7 @@
 """The things that stores keep, and their stored form: JSON text, which is never evaluated."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 from uuid import uuid4
@@ -16,7 +17,7 @@ DEFAULT_LEASE = 30.0
 
 Stage = Literal["search", "rerank", "final", "replay"]
 
-_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError)
 
 
 def require_format(found: int, what: str) -> None:
@@ -139,8 +140,10 @@ class Job:
             )
             given = json.loads(outcome) if state in FINISHED else {}
             run = Run(int(asked["seed"]), state, worker=worker, **given)
-            if not isinstance(run.loss, int | float | None) or not isinstance(attempts, int):
-                raise TypeError("its loss or its count of attempts is no number")
+            if not (isinstance(attempts, int) and 0 <= run.seed < 2**32):
+                raise ValueError("its seed or its count of attempts is unusable")
+            if not all(map(math.isfinite, [run.loss or 0, run.seconds or 0, *run.progress])):
+                raise ValueError("a loss or a time is not finite")
             return replace(job, run=run)
         except _MALFORMED as error:
             return job.failed(f"its job document is malformed: {error!r}")

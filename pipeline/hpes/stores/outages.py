@@ -11,6 +11,7 @@ from hpes.errors import UserError
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.2
+QUIET_SECONDS = 1.0
 REMINDER_SECONDS = 60.0
 
 
@@ -48,7 +49,8 @@ def guarded(method: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P
                 now = time.monotonic()
                 if not isinstance(problem, Outage) or now - start >= store.patience:
                     raise problem from None
-                if reminded is None or now - reminded >= REMINDER_SECONDS:
+                due = start + QUIET_SECONDS if reminded is None else reminded + REMINDER_SECONDS
+                if now >= due:
                     logger.warning("Waiting for the store: %s", problem)
                     reminded = now
                 time.sleep(RETRY_SECONDS)

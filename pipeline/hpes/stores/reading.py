@@ -12,7 +12,7 @@ from hpes.stores.documents import Header, Job, Key
 
 
 def find_header(store: Store, name: str) -> Header:
-    if header := store.header(name):
+    if name.isprintable() and (header := store.header(name)):
         return header
     names = store.names()
     if close := get_close_matches(name, names, n=1):
@@ -47,7 +47,7 @@ def _winner(store: Store, header: Header, jobs: Mapping[Key, Job]) -> Winner | N
         return None
 
     def score(summary: Mapping[str, Any]) -> Score:
-        fields = {
+        fields: dict[str, Any] = {
             name: tuple(v) if name.endswith("_ci") and v else v for name, v in summary.items()
         }
         own = [jobs[key] for key in map(Key.parse, fields.pop("keys")) if key in jobs]

@@ -48,6 +48,10 @@ class SqliteStore:
         self._path = folder.absolute() / FILE_NAME
         self._connection: sqlite3.Connection | None = None
 
+    @guarded
+    def prepare(self) -> None:
+        self._database()
+
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()

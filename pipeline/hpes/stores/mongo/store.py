@@ -1,0 +1,248 @@
+"""The store: jobs in hyperopt's `jobs` collection, and studies and workers beside it."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from bson import ObjectId
+from gridfs import GridFS
+from pymongo import WriteConcern
+from pymongo.errors import DuplicateKeyError
+
+from hpes.errors import UserError
+from hpes.record import State
+from hpes.stores.documents import Claim, Header, Job, Key, Presence, Stage
+from hpes.stores.mongo import connection, layout
+from hpes.stores.mongo.layout import BY_KEY, ERROR, NEW, RUNNING
+from hpes.stores.outages import guarded
+
+if TYPE_CHECKING:
+    from hpes.stores.mongo.mended import Jobs, Trials
+
+_WITH_SERVER_TIME = {"$addFields": {"now": "$$NOW"}}
+
+
+class MongoStore:
+    """Meets `Store`. Reading needs no right to write, and leaves no trace."""
+
+    def __init__(self, uri: str) -> None:
+        self.patience = 0.0
+        database, self.name = connection.connect(uri)
+        # Whatever the URI says, a write counts as done only once a crash could not take it back.
+        self._database = database.with_options(write_concern=WriteConcern("majority", j=True))
+        self._jobs = self._database["jobs"]
+        self._studies = self._database["hpes.studies"]
+        self._workers = database["hpes.workers"].with_options(write_concern=WriteConcern(w=1))
+
+    @cached_property
+    def _handle(self) -> "Jobs":
+        from hpes.stores.mongo.mended import Jobs
+
+        return Jobs(self._database)
+
+    @guarded
+    def trials(self, exp_key: str, refresh: bool = True) -> "Trials":
+        """hyperopt's view of a study. Unlike plain `MongoTrials`, it can log in and use TLS."""
+        from hpes.stores.mongo.mended import Trials
+
+        return Trials(self._handle, exp_key=exp_key, refresh=refresh)
+
+    @guarded
+    def prepare(self) -> None:
+        self._handle.create_indexes()
+
+    def close(self) -> None:
+        self._database.client.close()
+
+    def diagnose(self, error: Exception) -> UserError | None:
+        return connection.diagnose(error, self.name)
+
+    # Studies
+
+    @guarded
+    def names(self) -> list[str]:
+        return [study["_id"] for study in self._studies.find({}, ["_id"], sort=[("created", 1)])]
+
+    @guarded
+    def names_with_queued_jobs(self) -> list[str]:
+        studies = list(self._studies.find({}, ["id"], sort=[("created", 1)]))
+        waiting = {"hpes.study": {"$in": [study["id"] for study in studies]}, "state": NEW}
+        queued = self._jobs.distinct("hpes.study", waiting)
+        return [study["_id"] for study in studies if study["id"] in queued]
+
+    @guarded
+    def header(self, name: str) -> Header | None:
+        study = self._studies.find_one({"_id": name})
+        return Header.decode(name, study.get("header")) if study else None
+
+    @guarded
+    def create(self, header: Header) -> None:
+        self._handle.create_indexes()
+        study = {"header": header.encode(), "created": ObjectId(), "driver": None}
+        with contextlib.suppress(DuplicateKeyError):
+            self._studies.insert_one(_study(header) | study)
+
+    @guarded
+    def save(self, header: Header) -> None:
+        self._studies.update_one(_study(header), {"$set": {"header": header.encode()}})
+
+    @guarded
+    def delete(self, header: Header) -> None:
+        self._handle.delete_all(_own(header))
+        for file in self._handle.gfs.find({"study": header.id}):
+            self._handle.gfs.delete(file._id)
+        self._studies.delete_one(_study(header))
+
+    # The queue
+
+    @guarded
+    def add(self, header: Header, jobs: Sequence[Job]) -> None:
+        for stage in dict.fromkeys(job.key.stage for job in jobs):
+            own = [job for job in jobs if job.key.stage == stage]
+            trials = self.trials(layout.exp_key(header.name, stage), refresh=False)
+            miscs = [layout.misc_of(header, job) for job in own]
+            tids, results = [misc["tid"] for misc in miscs], list(map(layout.result_of, own))
+            documents = trials.new_trial_docs(tids, [None] * len(own), results, miscs)
+            for document, job in zip(documents, own, strict=True):
+                document["state"] = layout.STATES[job.run.state][0]
+                document |= {"owner": job.run.worker, "hpes": layout.own_fields(header, job)}
+            trials.insert_trial_docs(documents)
+
+    @guarded
+    def withdraw(self, header: Header, keys: Collection[Key]) -> None:
+        self._handle.delete(_own(header, keys) | {"state": NEW})
+
+    @guarded
+    def claim(self, header: Header, worker: str) -> Job | None:
+        while document := self._handle.reserve(worker, _own(header)):
+            if job := self._identified(document):
+                return job
+        return None
+
+    def _identified(self, running: Mapping[str, Any]) -> Job | None:
+        """Sets aside a document that names no job. The driver will queue the missing job anew."""
+        if (job := layout.job_of(running)) is None:
+            failure = {"state": ERROR, "error": "malformed job document"}
+            self._jobs.update_one({"_id": running["_id"]}, {"$set": failure})
+        return job
+
+    @guarded
+    def _update_claimed(self, header: Header, job: Job, changes: dict[str, Any]) -> bool:
+        # Both values were read from the store, and $eq keeps them from being read as operators.
+        claim = {"owner": {"$eq": job.run.worker}, "hpes.attempts": {"$eq": job.attempts}}
+        return self._handle.update_claimed(_own(header, [job.key]) | claim, changes)
+
+    def renew(self, header: Header, job: Job) -> bool:
+        return self._update_claimed(header, job, {})
+
+    def finish(self, header: Header, job: Job) -> bool:
+        outcome = {"hpes.outcome": job.encode_outcome(), "hpes.log": job.log}
+        theirs = {"state": layout.DONE, "result": layout.result_of(job)}
+        return self._update_claimed(header, job, theirs | outcome)
+
+    def requeue(self, header: Header, job: Job, attempts: int) -> bool:
+        unclaimed = {"state": NEW, "owner": None, "book_time": None, "hpes.attempts": attempts}
+        return self._update_claimed(header, job, unclaimed)
+
+    @guarded
+    def claims(self, header: Header) -> list[Claim]:
+        running = {"$match": _own(header) | {"state": RUNNING}}
+        return [
+            Claim(job, _age(document, "book_time"), _age(document, "refresh_time"))
+            for document in self._jobs.aggregate([running, _WITH_SERVER_TIME])
+            if (job := self._identified(document))
+        ]
+
+    @guarded
+    def jobs(
+        self,
+        header: Header,
+        keys: Collection[Key] | None = None,
+        *,
+        finished: bool = False,
+        logs: bool = False,
+    ) -> list[Job]:
+        query = _own(header, keys) | ({"state": {"$nin": [NEW, RUNNING]}} if finished else {})
+        left_out = {"misc": False} | ({} if logs else {"hpes.log": False})
+        found = self._jobs.find(query, left_out, hint=BY_KEY)
+        documents = sorted(found, key=lambda document: str(document["_id"]))
+        return [job for job in map(layout.job_of, documents) if job]
+
+    @guarded
+    def counts(self, header: Header, stage: Stage | None = None) -> dict[State, int]:
+        match = _own(header) | ({"hpes.stage": stage} if stage else {})
+        group = {"_id": {"state": "$state", "status": "$result.status"}, "jobs": {"$sum": 1}}
+        counts: Counter[State] = Counter()
+        for row in self._jobs.aggregate([{"$match": match}, {"$group": group}]):
+            counts[layout.state_of(row["_id"].get("state"), row["_id"].get("status"))] += row[
+                "jobs"
+            ]
+        return dict(counts)
+
+    @guarded
+    def attach(self, header: Header, key: Key, data: bytes) -> None:
+        file = {"study": header.id, "filename": str(key)}
+        if not self._handle.gfs.exists(file):
+            self._handle.gfs.put(data, exp_key=layout.exp_key(header.name, key.stage), **file)
+
+    @guarded
+    def attachment(self, header: Header, key: Key) -> bytes | None:
+        file = GridFS(self._database).find_one({"study": header.id, "filename": str(key)})
+        return file.read() if file else None
+
+    # Who is at work
+
+    @guarded
+    def driver(self, header: Header) -> Presence | None:
+        seated = {"$match": _study(header) | {"driver": {"$ne": None}}}
+        for study in self._studies.aggregate([seated, {"$unset": "header"}, _WITH_SERVER_TIME]):
+            return Presence.decode(study["driver"], study["presence"], _age(study, "heartbeat"))
+        return None
+
+    @guarded
+    def seat_driver(self, header: Header, driver: Presence, replacing: str | None = None) -> bool:
+        available = _study(header) | {"driver": {"$in": [None, driver.id, replacing]}}
+        return (
+            self._studies.update_one(available, _beat(driver, driver=driver.id)).matched_count > 0
+        )
+
+    @guarded
+    def unseat_driver(self, header: Header, driver: str) -> None:
+        self._studies.update_one(_study(header) | {"driver": driver}, {"$set": {"driver": None}})
+
+    @guarded
+    def workers(self) -> list[Presence]:
+        return [
+            Presence.decode(worker["_id"], worker["presence"], _age(worker, "heartbeat"))
+            for worker in self._workers.aggregate([_WITH_SERVER_TIME])
+        ]
+
+    @guarded
+    def announce_worker(self, worker: Presence) -> None:
+        self._workers.update_one({"_id": worker.id}, _beat(worker), upsert=True)
+
+    @guarded
+    def remove_worker(self, worker: str) -> None:
+        self._workers.delete_one({"_id": worker})
+
+
+def _study(header: Header) -> dict[str, Any]:
+    return {"_id": header.name, "id": header.id}
+
+
+def _own(header: Header, keys: Collection[Key] | None = None) -> dict[str, Any]:
+    among = {} if keys is None else {"hpes.key": {"$in": [str(key) for key in keys]}}
+    return {"hpes.study": str(header.id), **among}
+
+
+def _beat(presence: Presence, **fields: Any) -> dict[str, Any]:
+    return {"$set": {"presence": presence.encode(), **fields}, "$currentDate": {"heartbeat": True}}
+
+
+def _age(document: Mapping[str, Any], field: str) -> float:
+    then = document.get(field)
+    return (document["now"] - then).total_seconds() if isinstance(then, datetime) else math.inf
