@@ -75,12 +75,12 @@ class HPES(LearningRuleType):
     modifies = "weights"
     probeable = ("theta", "error", "pre_filtered", "post_filtered", "delta")
 
-    learning_rate = _FiniteParam("learning_rate", low=0, readonly=True)
-    supervision_ratio = _FiniteParam("supervision_ratio", low=0, high=1, readonly=True)
-    modulation = _ScalarNodeParam("modulation", optional=True, readonly=True)
-    theta_tau = _FiniteParam("theta_tau", low=0, low_open=True, readonly=True)
+    learning_rate: Any = _FiniteParam("learning_rate", low=0, readonly=True)
+    supervision_ratio: Any = _FiniteParam("supervision_ratio", low=0, high=1, readonly=True)
+    modulation: Any = _ScalarNodeParam("modulation", optional=True, readonly=True)
+    theta_tau: Any = _FiniteParam("theta_tau", low=0, low_open=True, readonly=True)
     theta_initial = DistOrArrayParam("theta_initial", sample_shape=("*",), readonly=True)
-    gain_exponent = _FiniteParam("gain_exponent", readonly=True)
+    gain_exponent: Any = _FiniteParam("gain_exponent", readonly=True)
     pre_synapse = SynapseParam("pre_synapse", readonly=True)
     post_synapse = SynapseParam("post_synapse", readonly=True)
 

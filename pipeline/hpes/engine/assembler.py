@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from hpes.engine.instructions import Block, Call, Slice, aligned_zeros, padded
+from hpes.engine.instructions import Block, Call, Slice, padded
 from hpes.engine.kernels.compiler import Kernel, loop
 from hpes.engine.lowering.context import index_block
 from hpes.engine.optimizer import SCATTERS

@@ -39,7 +39,7 @@ class Block:
 
     def __init__(self, size: int, initial: ArrayLike | None = None) -> None:
         self.size, self.initial = size, initial
-        self.dtype = np.dtype(np.float64)
+        self.dtype: np.dtype = np.dtype(np.float64)
         self.data: Any = None
 
     @classmethod

@@ -1,6 +1,6 @@
 """A model, lowered, optimised and assembled, together with its current state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -137,8 +137,8 @@ class Program:
         self, step: list[Instruction], steps: dict[Operator, Step]
     ) -> list[Table | PythonStage]:
         stages: list[Table | PythonStage] = []
-        run: Iterable[Any]
-        for compiled, run in groupby(step, key=lambda each: isinstance(each, Call)):
+        for compiled, group in groupby(step, key=lambda each: isinstance(each, Call)):
+            run: list[Any] = list(group)
             if compiled:
                 stages.append(Table(run, self.arena))
                 continue

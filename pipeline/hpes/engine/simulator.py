@@ -57,7 +57,8 @@ class Simulator(nengo.Simulator):
         self._step_order = [op for op in toposort(self.dg) if hasattr(op, "make_step")]
         if seed is None:
             own_seed = None if network is None else network.seed
-            seed = np.random.randint(maxint) if own_seed is None else own_seed + 1
+            # From the global generator, as in Nengo, so that `np.random.seed` fixes it.
+            seed = np.random.randint(maxint) if own_seed is None else own_seed + 1  # noqa: NPY002
         self.data = Data(self.model.params)
         self.closed = False
         self.reset(seed)
@@ -148,11 +149,10 @@ class Simulator(nengo.Simulator):
 
     def _start(self, seeds: dict[Any, int]) -> None:
         self.rng = np.random.RandomState(self.seed)
-        self._runner = self.signals = None  # type: ignore[assignment]  # frees the old weights first
         program = Program(
             self.model, self._step_order, self.dg, self.rng, seeds, self.dtype, not self.optimize
         )
-        self._runner: Runner = Runner(program)
+        self._runner = Runner(program)
         self.signals: Any = program.signals
         self.data.recordings = program.recordings
 

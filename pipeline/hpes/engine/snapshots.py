@@ -68,12 +68,13 @@ class Snapshots:
 
     def _blocks(self, program: Program) -> Iterator[tuple[str, Block]]:
         context = program.context
-        named = {b: f"{self.names[op]}.{part}" for (op, part), b in context.hidden_state.items()}
+        hidden = context.hidden_state.items()
+        named = {b: f"{self.names[op]}.{part}" for (op, part), b in hidden if b.data is not None}
         for op, name in self.names.items():
             for index, signal in enumerate(op.sets + op.incs + op.updates):
-                if signal.base in context.blocks:
+                if context.blocks.get(signal.base) in program.state_blocks:
                     named.setdefault(context.blocks[signal.base], f"{name}.{index}")
-        return ((name, block) for block, name in named.items() if block in program.state_blocks)
+        return ((name, block) for block, name in named.items())
 
     def _generators(self, program: Program) -> Iterator[tuple[str, np.random.RandomState]]:
         yield f"{UNOWNED}/rng", program.rng

@@ -1,16 +1,15 @@
 """Products of a matrix and a vector.
 
 A matrix is kept transposed, as one padded row for each input, so that the few neurons that spiked
-select whole rows. A list of such active inputs is its length, followed by their indices.
+select whole rows.
 """
 
 from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
+from hpes.engine.kernels.rows import add_rows, list_nonzero
 from hpes.engine.kernels.simd import (
     LANES,
-    append_lanes,
     first_lanes,
     fma,
-    lanes,
     load,
     load_doubles,
     offset,
@@ -19,37 +18,6 @@ from hpes.engine.kernels.simd import (
     total,
     where,
 )
-
-
-@inline
-def list_nonzero(active: Out, x: In, n: int) -> None:
-    count = 0
-    for j in range(0, n, LANES):
-        count = append_lanes(offset(active, 1), count, load_doubles(x, j) != 0.0, j)
-    active[0] = count
-
-
-@inline
-def add_rows(y: Out, base: In, matrix: In, stride: int, x: In, active: In, n: int) -> None:
-    """`y[:n] = base[:n] + Σ x[i] matrix[i, :n]` over the active rows `i`.
-
-    Rows go four at a time. The last group is filled from beyond the list's end, where there are
-    always valid indices, and weighted by zero; that is cheaper than a mispredicted branch.
-    """
-    left = active[0]
-    while True:
-        i0, i1, i2, i3 = active[1], active[2], active[3], active[4]
-        x0, x1 = splat(y, x[i0] * (left > 0)), splat(y, x[i1] * (left > 1))
-        x2, x3 = splat(y, x[i2] * (left > 2)), splat(y, x[i3] * (left > 3))
-        row0, row1 = offset(matrix, i0 * stride), offset(matrix, i1 * stride)
-        row2, row3 = offset(matrix, i2 * stride), offset(matrix, i3 * stride)
-        for j in range(0, n, lanes(y)):
-            sums = fma(x1, load(row1, j), x0 * load(row0, j))
-            sums = fma(x3, load(row3, j), fma(x2, load(row2, j), sums))
-            store(y, j, load(base, j) + sums)
-        if left <= 4:
-            return
-        left, active, base = left - 4, offset(active, 4), y
 
 
 @inline
@@ -102,12 +70,18 @@ def weigh_sparse(y: InOut, starts: In, targets: In, weights: In, x: In, active: 
 @Kernel
 def dot_rows(y: InOut, matrix: In, stride: int, x: In, n_in: int, n: int) -> None:
     """`y += matrix @ x` for a matrix in NumPy's own layout, one unpadded row for each output."""
+    whole = n_in - n_in % (4 * LANES)
     for j in range(n):
-        sums = splat(y, 0.0)
-        for i in range(0, n_in, LANES):
-            weights = where(first_lanes(n_in - i), load(matrix, j * stride + i), 0.0)
-            sums = fma(weights, load(x, i), sums)
-        y[j] += total(sums)
+        row = offset(matrix, j * stride)
+        a = b = c = d = splat(y, 0.0)  # four sums, so that none waits for the last addition
+        for i in range(0, whole, 4 * LANES):
+            a = fma(load(row, i), load(x, i), a)
+            b = fma(load(row, i + LANES), load(x, i + LANES), b)
+            c = fma(load(row, i + 2 * LANES), load(x, i + 2 * LANES), c)
+            d = fma(load(row, i + 3 * LANES), load(x, i + 3 * LANES), d)
+        for i in range(whole, n_in, LANES):
+            a = fma(where(first_lanes(n_in - i), load(row, i), 0.0), load(x, i), a)
+        y[j] += total(a + b + c + d)
 
 
 @Kernel

@@ -12,12 +12,16 @@ W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too s
 """
 
 from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
-from hpes.engine.kernels.matrices import add_rows, add_widened, list_nonzero
+from hpes.engine.kernels.matrices import add_widened
+from hpes.engine.kernels.rows import add_rows, list_nonzero
 from hpes.engine.kernels.simd import LANES, fma, lanes, load, offset, splat, store, total, where
 
 # Smaller values are zeroed: products of the two would be denormal in float32, and slow.
 SMALLEST_TRACE = 1e-10
 SMALLEST_DRIVE = 1e-27
+
+FOLDED_COLUMNS = 1280
+"""A fold takes this many at a time, so that their drives stay in the cache."""
 
 
 @inline
@@ -28,6 +32,8 @@ def fold(
     drives: InOut,
     carry: In,
     kicked: Out,
+    sums: Out,
+    zeros: In,
     n_pre: int,
     stride: int,
     window: int,
@@ -40,20 +46,23 @@ def fold(
             later = fma(decay, later, load(drives, s * stride + j))
             store(drives, s * stride + j, later)
 
-    for i in range(n_pre):
-        own_kicks = offset(kicks, i * window)
-        list_nonzero(kicked, own_kicks, window)
-        if kicked[0] == 0:
-            continue
-        high_row, low_row = offset(high, i * stride), offset(low, i * stride)
-        add_rows(low_row, low_row, drives, stride, own_kicks, kicked, stride)
-        for j in range(0, stride, lanes(high)):
-            before, change = load(high_row, j), load(low_row, j)
-            after = before + change
-            store(high_row, j, after)
-            store(low_row, j, change - (after - before))
+    for first in range(0, stride, FOLDED_COLUMNS):
+        n = min(FOLDED_COLUMNS, stride - first)
+        for i in range(n_pre):
+            own_kicks = offset(kicks, i * window)
+            list_nonzero(kicked, own_kicks, window)
+            if kicked[0] == 0:
+                continue
+            high_row, low_row = offset(high, i * stride + first), offset(low, i * stride + first)
+            add_rows(sums, zeros, offset(drives, first), stride, own_kicks, kicked, n)
+            for j in range(0, n, lanes(high)):
+                before, change = load(high_row, j), load(low_row, j) + load(sums, j)
+                after = before + change
+                store(high_row, j, after)
+                store(low_row, j, change - (after - before))
 
-        carried = splat(high, 0.0)
+    for i in range(n_pre):
+        own_kicks, carried = offset(kicks, i * window), splat(high, 0.0)
         for u in range(0, window, lanes(high)):
             carried = fma(load(own_kicks, u), load(carry, u), carried)
             store(own_kicks, u, splat(high, 0.0))
@@ -70,6 +79,8 @@ def advance(
     drives: InOut,
     carry: In,
     kicked: Out,
+    sums: Out,
+    zeros: In,
     n_pre: int,
     stride: int,
     window: int,
@@ -78,7 +89,7 @@ def advance(
     """Lets the last step's change take effect. Folding at fixed steps keeps runs repeatable."""
     filled[0] += 1
     if filled[0] == window:
-        fold(high, low, kicks, drives, carry, kicked, n_pre, stride, window, decay)
+        fold(high, low, kicks, drives, carry, kicked, sums, zeros, n_pre, stride, window, decay)
         filled[0] = 0
 
 
@@ -127,10 +138,10 @@ def weigh_plastic(
     """`y = base + Σ x[i] W[i]` over the active rows. `steps` lists 0, 1, 2, …"""
     steps[0] = filled[0]
     add_rows(traces, zeros, kicks, window, x, active, window)
-    add_rows(sums, zeros, high, stride, x, active, stride)
     trace = 0.0
     for s in range(filled[0]):
         trace = trace * decay + traces[s]
         traces[s] = trace
+    add_rows(sums, zeros, high, stride, x, active, stride)
     add_rows(sums, sums, drives, stride, traces, steps, stride)
     add_widened(y, base, sums, n)

@@ -35,8 +35,17 @@ def hpes(
 
 
 @Kernel
+def add_outer(weights: InOut, drive: In, pre: In, n: int, stride: int) -> None:
+    """`weights[j, i] += drive[j] pre[i]`, for a matrix with one padded row for each output."""
+    for j in range(n):
+        factor, row = drive[j], j * stride
+        for i in range(0, stride, LANES):
+            store(weights, row + i, fma(factor, load(pre, i), load(weights, row + i)))
+
+
+@Kernel
 def outer(delta: Out, weights: In, pre: In, drive: In, forget: In, n_pre: int, stride: int) -> None:
-    """`delta[i, j] = pre[i] drive[j] + weights[i, j] forget[j]`; Oja and Voja need the last term."""
+    """`delta[i, j] = pre[i] drive[j] + weights[i, j] forget[j]`, the last for Oja and Voja."""
     for i in range(n_pre):
         activity, row = pre[i], i * stride
         for j in range(0, stride, LANES):

@@ -40,11 +40,11 @@ class _VectorModel(models.PrimitiveModel):
 _DOUBLES = Vector(types.float64, LANES)
 
 
-def _full(dtype: Any) -> Vector:
+def registers_of(dtype: Any) -> Vector:
     return Vector(dtype, VECTOR_BYTES * 8 // dtype.bitwidth)
 
 
-def _splat(builder: Any, scalar: Any, count: int) -> Any:
+def repeated(builder: Any, scalar: Any, count: int) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
     first = builder.insert_element(empty, scalar, _I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, count), None))
@@ -59,12 +59,12 @@ def _as_vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any
     return [
         value
         if isinstance(kind, Vector)
-        else _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
+        else repeated(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
         for kind, value in zip(kinds, values, strict=True)
     ]
 
 
-def _llvm(builder: Any, name: str, *vectors: Any) -> Any:
+def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
     kind = vectors[0].type
     bits = 64 if kind.element == ir.DoubleType() else 32
     signature = ir.FunctionType(kind, [kind] * len(vectors))
@@ -74,7 +74,7 @@ def _llvm(builder: Any, name: str, *vectors: Any) -> Any:
     )
 
 
-def _address(builder: Any, pointer: Any, index: Any, count: int) -> Any:
+def register_at(builder: Any, pointer: Any, index: Any, count: int) -> Any:
     element = pointer.type.pointee
     at = builder.gep(pointer, [index])
     return builder.bitcast(at, ir.VectorType(element, count).as_pointer())
@@ -102,22 +102,22 @@ _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
 _define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
 _define(operator.ne, lambda builder, a, b: builder.fcmp_unordered("!=", a, b), compares=True)
-_define(abs, lambda builder, a: _llvm(builder, "fabs", a), arity=1)
+_define(abs, lambda builder, a: call_llvm(builder, "fabs", a), arity=1)
 
 
 @intrinsic
 def lanes(typing: Any, pointer: Any) -> Any:
     """How many of `pointer`'s elements fill a register."""
-    return types.int64(pointer), lambda *_: _I64(_full(pointer.dtype).count)
+    return types.int64(pointer), lambda *_: _I64(registers_of(pointer.dtype).count)
 
 
 @intrinsic
 def load(typing: Any, pointer: Any, index: Any) -> Any:
     """A full register from `pointer[index:]`."""
-    vector = _full(pointer.dtype)
+    vector = registers_of(pointer.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(builder, *values, vector.count), align=1)
+        return builder.load(register_at(builder, values[0], values[1], vector.count), align=1)
 
     return vector(pointer, types.int64), generate
 
@@ -127,7 +127,7 @@ def load_doubles(typing: Any, pointer: Any, index: Any) -> Any:
     """`pointer[index : index + LANES]` as float64."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = builder.load(_address(builder, *values, LANES), align=1)
+        loaded = builder.load(register_at(builder, values[0], values[1], LANES), align=1)
         return builder.fpext(loaded, context.get_value_type(_DOUBLES))
 
     return _DOUBLES(pointer, types.int64), generate
@@ -138,7 +138,7 @@ def store(typing: Any, pointer: Any, index: Any, vector: Any) -> Any:
     """Writes a vector to `pointer[index:]`, rounding it to the pointer's precision."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(builder, values[0], values[1], vector.count)
+        address = register_at(builder, values[0], values[1], vector.count)
         builder.store(builder.fptrunc(values[2], address.type.pointee), address, align=1)
         return context.get_dummy_value()
 
@@ -148,10 +148,12 @@ def store(typing: Any, pointer: Any, index: Any, vector: Any) -> Any:
 @intrinsic
 def splat(typing: Any, pointer: Any, number: Any) -> Any:
     """A full register of `number`, in the precision of `pointer`."""
-    vector = _full(pointer.dtype)
+    vector = registers_of(pointer.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _splat(builder, context.cast(builder, values[1], number, vector.dtype), vector.count)
+        return repeated(
+            builder, context.cast(builder, values[1], number, vector.dtype), vector.count
+        )
 
     return vector(pointer, number), generate
 
@@ -161,7 +163,7 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, in one instruction where the processor has it."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _llvm(builder, "fmuladd", *_as_vectors(context, builder, signature.args, values))
+        return call_llvm(builder, "fmuladd", *_as_vectors(context, builder, signature.args, values))
 
     return _vector_among(a, b, c)(a, b, c), generate
 
@@ -183,14 +185,14 @@ def first_lanes(typing: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         numbers = ir.Constant(ir.VectorType(_I64, LANES), list(range(LANES)))
-        return builder.icmp_signed("<", numbers, _splat(builder, values[0], LANES))
+        return builder.icmp_signed("<", numbers, repeated(builder, values[0], LANES))
 
     return Vector(types.boolean, LANES)(types.int64), generate
 
 
 @intrinsic
 def floor(typing: Any, vector: Any) -> Any:
-    return vector(vector), lambda context, builder, _, values: _llvm(builder, "floor", *values)
+    return vector(vector), lambda context, builder, _, values: call_llvm(builder, "floor", *values)
 
 
 @intrinsic
@@ -216,7 +218,7 @@ def binary_exponent(typing: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         doubles, integers = values[0].type, ir.VectorType(_I64, LANES)
-        mantissa_bits, bias = (_splat(builder, _I64(n), LANES) for n in (52, 1023))
+        mantissa_bits, bias = (repeated(builder, _I64(n), LANES) for n in (52, 1023))
         biased = builder.lshr(builder.bitcast(values[0], integers), mantissa_bits)
         exponent = builder.sitofp(builder.sub(biased, bias), doubles)
         power = builder.bitcast(builder.shl(biased, mantissa_bits), doubles)
@@ -245,9 +247,9 @@ def append_lanes(typing: Any, indices: Any, count: Any, mask: Any, first: Any) -
         row = builder.load(builder.gep(rows, [bits_set]), align=1)
         found = builder.add(
             builder.zext(row, ir.VectorType(_I32, LANES)),
-            _splat(builder, builder.trunc(offset, _I32), LANES),
+            repeated(builder, builder.trunc(offset, _I32), LANES),
         )
-        builder.store(found, _address(builder, pointer, filled, LANES), align=1)
+        builder.store(found, register_at(builder, pointer, filled, LANES), align=1)
         return builder.add(filled, builder.ctpop(bits_set))
 
     return types.int64(indices, types.int64, mask, types.int64), generate

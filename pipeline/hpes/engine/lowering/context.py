@@ -58,6 +58,8 @@ class Context:
         self.hidden_state: dict[tuple[Operator, str], Block] = {}
         """State that lives in no signal, by the operator that it belongs to."""
         self.learned: dict[Signal, LearnedMatrix] = {}
+        self.unneeded: set[Operator] = set()
+        """Those whose work a learned matrix does in its own way."""
         self.feeds: dict[Operator, Feed] = {}
         self.active_lists: dict[Any, Block] = {}
         self._memos: dict[Any, Any] = {}

@@ -74,19 +74,38 @@ def lower_dot(context: Context, op: DotInc) -> None:
         if keeps_layout:
             matrix = Slice(context.block(op.A), op.A.elemoffset)
             context.emit(matrices.dot_rows, y, matrix, op.A.elemstrides[0], x, n_in, n)
-        elif n_in == 1:
-            context.emit(vectors.add_scaled, y, y, x, Block.holding(op.A.initial_value), n)
-        elif n <= LANES:
-            matrix = Block.holding(op.A.initial_value.T)
-            context.emit(matrices.decode, y, y, matrix, x, context.active(op.X, x), n)
         else:
-            dtype = weight_dtype(context, op.A, op.X)
-            weights, stride = transposed(op.A.initial_value, dtype)
-            arguments = y, y, weights, stride, x, context.active(op.X, x), n
-            if dtype == np.float64:
-                context.emit(matrices.weigh, *arguments)
-            else:
-                context.emit(matrices.weigh_single, *arguments, *sums(context, stride, dtype))
+            active, dtype = context.active(op.X, x), weight_dtype(context, n, op.X)
+            add_fixed_product(context, y, op.A.initial_value, x, active, dtype)
+
+
+def add_fixed_product(
+    context: Context,
+    y: Block,
+    matrix: np.ndarray,
+    x: Block,
+    active: Block,
+    dtype: DTypeLike = np.float64,
+) -> None:
+    """`y += matrix @ x`."""
+    n, n_in = matrix.shape
+    if n_in == 1:
+        context.emit(vectors.add_scaled, y, y, x, Block.holding(matrix), n)
+    elif n <= LANES:
+        context.emit(matrices.decode, y, y, Block.holding(matrix.T), x, active, n)
+    else:
+        add_product(context, y, *transposed(matrix, dtype), x, active)
+
+
+def add_product(
+    context: Context, y: Block, weights: Block, stride: int, x: Block, active: Block
+) -> None:
+    """`y += matrix @ x`, for a matrix that is already transposed."""
+    arguments = y, y, weights, stride, x, active, y.size
+    if weights.dtype == np.float64:
+        context.emit(matrices.weigh, *arguments)
+    else:
+        context.emit(matrices.weigh_single, *arguments, *sums(context, stride, weights.dtype))
 
 
 def lower_sparse_dot(context: Context, op: SparseDotInc) -> None:
@@ -101,10 +120,10 @@ def lower_sparse_dot(context: Context, op: SparseDotInc) -> None:
         context.emit(matrices.weigh_sparse, y, *columns, weights, x, context.active(op.X, x))
 
 
-def weight_dtype(context: Context, matrix: Signal, x: Signal) -> np.dtype:
+def weight_dtype(context: Context, n_outputs: int, x: Signal) -> np.dtype:
     """The simulator's `dtype` where neurons drive many outputs: only there does it save time."""
     from_neurons = context.neurons_behind(x) is not None
-    return context.dtype if from_neurons and matrix.shape[0] > LANES else np.dtype(np.float64)
+    return context.dtype if from_neurons and n_outputs > LANES else np.dtype(np.float64)
 
 
 def transposed(matrix: np.ndarray, dtype: DTypeLike) -> tuple[Block, int]:

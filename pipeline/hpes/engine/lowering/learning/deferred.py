@@ -1,0 +1,123 @@
+"""Learned weights whose changes wait, and are then added on spikes: see `kernels.plasticity`."""
+
+from typing import Any
+
+import numpy as np
+from nengo.builder import Operator, Signal
+from nengo.builder.operator import Copy, DotInc
+from numpy.typing import DTypeLike
+
+from hpes.engine.instructions import Block, padded
+from hpes.engine.kernels import plasticity
+from hpes.engine.lowering.context import Context, every_index
+from hpes.engine.lowering.learning.parts import Parts, add_drive
+from hpes.engine.lowering.linear import sums, untransposed, weight_dtype
+
+
+def window_length(n: int, n_pre: int) -> int:
+    """Steps between folds. A fold costs every row, and each step costs half a window of rows.
+
+    Checkpoints hold a window, so a change here needs a new version of their format.
+    """
+    return 48 if n * n_pre < 2**20 else 64 if n * n_pre < 2**22 else 128
+
+
+class SplitWeights:
+    """A matrix as `high + low`, which keeps nearly all of float64's digits in float32."""
+
+    def __init__(self, context: Context, owner: Operator, values: np.ndarray, dtype: DTypeLike):
+        self.shape = n, n_pre = values.shape
+        self.stride = padded(n, dtype)
+        self.high, self.low = (Block.standalone(n_pre * self.stride, dtype) for _ in range(2))
+        context.hidden_state |= {(owner, "high"): self.high, (owner, "low"): self.low}
+        self.set(values)
+
+    def set(self, values: Any) -> None:
+        high = untransposed(self.high, self.shape)
+        high[...] = values
+        np.subtract(values, high, out=untransposed(self.low, self.shape), casting="same_kind")
+
+    def plus(self, changes: np.ndarray) -> np.ndarray:
+        """Adds the matrix to `changes`, in place. The sum is read-only, being a copy."""
+        changes += untransposed(self.low, self.shape)
+        changes += untransposed(self.high, self.shape)
+        changes.setflags(write=False)
+        return changes
+
+
+class DeferredMatrix:
+    """Weights that one or more Hebbian rules change through a shared trace."""
+
+    def __init__(
+        self, context: Context, parts: Parts, initial: np.ndarray, error: Signal | None = None
+    ) -> None:
+        self.context, self.trace, self.error = context, parts.traces[0], error
+        owner = parts.rules[0]
+        context.unneeded.update(parts.private_filters)
+        self.shape = n, n_pre = initial.shape
+        self.dtype = dtype = weight_dtype(context, n, parts.products[0].X)
+        self.weights = SplitWeights(context, owner, initial, dtype)
+        self.stride, self.window = self.weights.stride, window_length(n, n_pre)
+        self.kicks = Block.standalone(n_pre * self.window, dtype)
+        self.drives = Block.standalone(self.window * self.stride, dtype)
+        self.filled = Block.standalone(1, np.int64, -1)
+        for name in ("kicks", "drives", "filled"):
+            context.hidden_state[owner, name] = getattr(self, name)
+        self._advanced, self._rules_left = False, len(parts.rules)
+        self._drive: Block | None = None
+
+    def read(self) -> np.ndarray:
+        """A copy of the weights. Folding instead would change roundings, and so later spikes."""
+        (n, n_pre), filled = self.shape, max(self.filled.data[0], 0)
+        lags = np.subtract.outer(np.arange(filled), np.arange(filled))
+        traces = np.tril(self.trace.decay ** np.abs(lags))
+        drives = self.drives.values.reshape(self.window, -1)[:filled, :n]
+        pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ (traces.T @ drives)
+        return self.weights.plus(pending.T)
+
+    def write(self, values: Any) -> None:
+        self.weights.set(values)
+        self.drives.values[: max(self.filled.data[0], 0) * self.stride] = 0
+
+    def lower_addition(self, op: Copy) -> None:
+        if self._advanced:
+            return
+        self._advanced = True
+        carry = self.trace.decay ** np.arange(self.window, 0, -1)
+        self.context.emit(
+            plasticity.advance,
+            *(self.filled, self.weights.high, self.weights.low, self.kicks, self.drives),
+            Block.standalone(self.window, self.dtype, np.where(abs(carry) < 1e-20, 0, carry)),
+            every_index(self.window),
+            *sums(self.context, self.stride, self.dtype),
+            *(self.shape[1], self.stride, self.window, self.trace.decay),
+        )
+
+    def lower_product(self, op: DotInc) -> None:
+        with self.context.accumulator(op.Y) as y:
+            self.add_product(y, op.X)
+
+    def add_product(self, y: Block, signal: Signal) -> None:
+        context, x = self.context, self.context.read(signal)
+        totals, zeros = sums(context, max(self.stride, self.window), self.dtype)
+        context.emit(
+            plasticity.weigh_plastic,
+            *(y, y, x, context.active(signal, x)),
+            *(self.filled, self.weights.high, self.kicks, self.drives),
+            *(totals, Block.standalone(self.window, self.dtype), every_index(self.window), zeros),
+            *(y.size, self.stride, self.window, self.trace.decay),
+        )
+
+    def lower_rule(self, op: Any) -> None:
+        context, source = self.context, self.trace.source
+        drive = self._drive = self._drive or context.cleared(self.shape[0])
+        add_drive(context, op, drive, self.error)
+        self._rules_left -= 1
+        if not self._rules_left:
+            spikes = context.read(source)
+            context.emit(
+                plasticity.remember,
+                *(self.kicks, self.drives, self.filled, drive, spikes),
+                context.active(source, spikes),
+                *(drive.size, self.stride, self.window, self.trace.gain),
+            )

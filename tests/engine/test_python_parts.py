@@ -1,0 +1,118 @@
+"""What has no kernel runs in Python, just when Nengo would run it."""
+
+import time
+
+import nengo
+import numpy as np
+import pytest
+from nengo.builder import Builder, Operator
+from nengo.exceptions import SimulationError
+
+import hpes
+from learning_network import learning_network
+
+
+def on_both(make):
+    """What the probe that `make` returns records on each simulator."""
+    records = []
+    for simulator in nengo.Simulator, hpes.Simulator:
+        with nengo.Network(seed=0) as network:
+            probe = make()
+        with simulator(network, progress_bar=False, optimize=simulator is hpes.Simulator) as sim:
+            sim.run(0.1)
+        records.append(sim.data[probe])
+    return records
+
+
+def test_a_function_of_time_sees_what_another_node_wrote():
+    def make():
+        shared = [0.0]
+        writer = nengo.Node(lambda t, x: shared.__setitem__(0, x.item() + 1), size_in=1)
+        reader = nengo.Node(lambda t: shared[0])
+        nengo.Connection(reader, writer)
+        return nengo.Probe(reader)
+
+    expected, found = on_both(make)
+    assert expected[-1] > 5
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+def test_a_function_of_time_sees_what_the_user_changed_between_runs():
+    level, calls = [1.0], []
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(lambda t: calls.append(t) or level[0], size_out=1))
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        sim.run_steps(3)
+        level[0] = 2.0
+        sim.run_steps(2)
+    assert sim.data[probe].ravel().tolist() == [1, 1, 1, 2, 2]
+    assert calls == sim.trange().tolist()
+
+
+def test_a_subclass_of_a_compiled_type_keeps_its_own_step():
+    class Loud(nengo.LIFRate):
+        def step(self, dt, J, output):
+            super().step(dt, J, output)
+            output *= 2
+
+    expected, found = on_both(lambda: nengo.Probe(nengo.Ensemble(9, 1, neuron_type=Loud()).neurons))
+    np.testing.assert_array_equal(found, expected)
+
+
+class Shrink(nengo.learning_rules.LearningRuleType):
+    modifies, probeable = "weights", ()
+
+
+class SimShrink(Operator):
+    def __init__(self, weights, delta):
+        super().__init__()
+        self.sets, self.incs, self.reads, self.updates = [], [], [weights], [delta]
+
+    def make_step(self, signals, dt, rng):
+        return lambda: np.multiply(signals[self.reads[0]], -0.01, out=signals[self.updates[0]])
+
+
+@Builder.register(Shrink)
+def build_shrink(model, _, rule):
+    model.add_op(SimShrink(model.sig[rule.connection]["weights"], model.sig[rule]["delta"]))
+
+
+def test_an_unknown_rule_runs_beside_a_known_one():
+    def make():
+        pool = nengo.Ensemble(20, 1).neurons
+        rules, weights = [Shrink(), nengo.BCM(1e-10)], nengo.dists.Uniform(-1e-4, 1e-4)
+        learned = nengo.Connection(pool, pool, transform=weights, learning_rule_type=rules)
+        return nengo.Probe(learned, "weights")
+
+    expected, found = on_both(make)
+    np.testing.assert_allclose(found, expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, "1", None, [1, 2]])
+def test_a_bad_output_names_its_function(value):
+    def faulty(t):
+        return value if t > 0.002 else 0
+
+    with nengo.Network() as network:
+        nengo.Node(faulty)
+    sim = hpes.Simulator(network, progress_bar=False)
+    with sim, pytest.raises(SimulationError, match="faulty"):
+        sim.run(0.01)
+
+
+def test_explain_names_what_runs_in_python_dearest_first():
+    model = learning_network()
+    with hpes.Simulator(model.network, progress_bar=False) as sim:
+        assert sim.explain().python == ()
+    with model.network:
+        nengo.Node(np.sin, label="quick")
+        slow = nengo.Node(lambda t: time.sleep(0.05), label="slow")
+        for _ in range(3):
+            nengo.Ensemble(5, 1, neuron_type=nengo.Sigmoid(), label="sigmoid")
+    with hpes.Simulator(model.network, progress_bar=False) as sim:
+        assert "Run the simulator" in str(sim.explain())
+        sim.run_steps(4)
+    explanation = sim.explain()
+    assert explanation.python[0].objects == (slow,)
+    assert explanation.python[0].seconds >= 0.05
+    assert "'sigmoid'> and 2 more: Sigmoid neurons have no kernel" in str(explanation)

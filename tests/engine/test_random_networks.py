@@ -1,0 +1,89 @@
+"""Properties of the engine that must hold for any network."""
+
+import os
+import pickle
+from typing import get_args
+
+import nengo
+import numpy as np
+import pytest
+
+import hpes
+from hpes.engine.assembler import Table
+from hpes.engine.kernels import filters, matrices, neurons, plasticity, rules, timing, vectors
+from hpes.engine.kernels.compiler import Kernel
+from hpes.engine.lowering.learning import LearnedMatrix
+from random_networks import RandomNetwork
+
+STEPS = 130
+SEEDS = range(int(os.environ.get("HPES_RANDOM_NETWORKS", 40)))
+
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered in exp")
+
+
+def run(sim, *chunks):
+    with sim:
+        for steps in chunks:
+            sim.run_steps(steps)
+    return [sim.data[probe] for probe in sim.model.probes]
+
+
+def assert_identical(found, expected):
+    for one, other in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_float64_matches_nengo(seed):
+    network = RandomNetwork(seed).network
+    # Nengo's optimiser reorders operators, and so hands out other seeds for noise.
+    expected = run(nengo.Simulator(network, progress_bar=False, optimize=False), STEPS)
+    sim = hpes.Simulator(network, progress_bar=False, dtype="float64", optimize=seed % 5 > 0)
+    for probe, found, wanted in zip(sim.model.probes, run(sim, STEPS), expected, strict=True):
+        tolerance = 1e-9 * abs(wanted).max() + 1e-13
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance, err_msg=str(probe))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_no_way_of_interrupting_a_run_changes_it(seed, tmp_path):
+    first = int(np.random.default_rng(seed).integers(STEPS))
+    network = RandomNetwork(seed).network
+    expected = run(hpes.Simulator(network, progress_bar=False), STEPS)
+
+    sim = hpes.Simulator(network, progress_bar=False)
+    sim.run_steps(first)
+    sim.save_checkpoint(tmp_path / "checkpoint.npz")
+    assert_identical(run(sim, 1, STEPS - first - 1), expected)
+
+    network = RandomNetwork(seed).network
+    resumed = hpes.Simulator.from_checkpoint(tmp_path / "checkpoint.npz", network, False)
+    assert_identical(run(resumed, STEPS - first), expected)
+
+
+def test_a_pickled_simulator_carries_on_exactly():
+    with nengo.Network(seed=0) as network:
+        noise = nengo.Node(nengo.processes.WhiteNoise(scale=False))
+        pool = nengo.Ensemble(40, 1)
+        nengo.Connection(noise, pool)
+        weights, rule = np.zeros((40, 40)), nengo.BCM(1e-11)
+        nengo.Connection(pool.neurons, pool.neurons, transform=weights, learning_rule_type=rule)
+        nengo.Probe(pool.neurons, "voltage")
+    sim = hpes.Simulator(network, progress_bar=False)
+    sim.run_steps(70)
+    copy = pickle.loads(pickle.dumps(sim))
+    assert_identical(run(copy, 70), run(sim, 70))
+
+
+def test_the_networks_reach_every_kernel_and_every_form_of_learning():
+    """Otherwise the tests above would say less than they seem to."""
+    kernels, forms = set(), set()
+    for seed in SEEDS:
+        with hpes.Simulator(RandomNetwork(seed).network, progress_bar=False) as sim:
+            program = sim._runner.program
+        tables = [stage for stage in program.stages if isinstance(stage, Table)]
+        kernels |= {call.kernel for table in tables for call in table.calls}
+        forms |= {type(matrix) for matrix in program.context.learned.values()}
+    modules = [filters, matrices, neurons, plasticity, rules, timing, vectors]
+    defined = {k for module in modules for k in vars(module).values() if isinstance(k, Kernel)}
+    assert {kernel.name for kernel in defined - kernels} == set()
+    assert forms == set(get_args(LearnedMatrix))
