@@ -50,5 +50,5 @@ def _final_losses(stopped: list[Run], completed: list[Run]) -> np.ndarray:
     known = [(run.progress[report], run.loss) for run in completed if len(run.progress) > report]
     if len(known) < _MIN_RUNS:
         return np.full(len(stopped), np.nan)
-    curve = IsotonicRegression(out_of_bounds="clip").fit(*np.transpose(known))
+    curve = IsotonicRegression(out_of_bounds="clip").fit(*np.array(known, dtype=float).T)
     return curve.predict([run.progress[report] for run in stopped])

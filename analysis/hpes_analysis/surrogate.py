@@ -25,7 +25,6 @@ MAX_TRIALS = 1000
 
 _MAX_TUNING_TRIALS = 200
 _ROUGH = 0.1  # of the loss's axis: about the error in a stopped trial's estimate
-_GUESS = 0.1  # of the loss's axis: the largest standard error of a trusted prediction
 _SOBOL_POINTS = 2048
 _BATCH = 1024  # points predicted at once, which bounds memory
 
@@ -64,14 +63,14 @@ class Surrogate:
         smooth = kernels.Matern(np.full(inputs.shape[1], 0.5), (0.1, 100), nu=2.5)
         noise = kernels.WhiteKernel(0.1, (1e-4, 2))
         kernel = kernels.ConstantKernel(1, (0.01, 100)) * smooth + noise
-        doubt = 1e-10 + (sample["state"] == "stopped").to_numpy() * (_ROUGH / self._spread) ** 2
+        extra = 1e-10 + (sample["state"] == "stopped").to_numpy() * (_ROUGH / self._spread) ** 2
         few = slice(_MAX_TUNING_TRIALS)
         with warnings.catch_warnings():
             # A parameter that does not matter ends at the longest length scale, as it should.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            tuner = GaussianProcessRegressor(kernel, alpha=doubt[few])
+            tuner = GaussianProcessRegressor(kernel, alpha=extra[few])
             tuned = tuner.fit(inputs[few], targets[few]).kernel_
-        self._model = GaussianProcessRegressor(tuned, alpha=doubt, optimizer=None)
+        self._model = GaussianProcessRegressor(tuned, alpha=extra, optimizer=None)
         self._model.fit(inputs, targets)
 
         # Rasmussen and Williams (2006), equation 5.12: each residual with its own trial left out.
@@ -87,12 +86,12 @@ class Surrogate:
         """The loss as some parameters take the given positions and the rest stay at `point`."""
         return self.loss.from_unit(self.predict(self._moved(point, varied)))
 
-    def is_guess(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Where `through` is too far from any trial to be trusted."""
+    def doubt(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The standard error of `through`, as a share of the loss's axis."""
         batches = self._batches(self._moved(point, varied))
         spread = np.concatenate([self._model.predict(b, return_std=True)[1] for b in batches])
         variance = spread**2 - self._model.kernel_.k2.noise_level  # of the mean, not of one trial
-        return variance > (_GUESS / self._spread) ** 2
+        return self._spread * np.sqrt(variance.clip(0))
 
     def reach(self, point: pd.DataFrame, parameter: Variable) -> tuple[float, float]:
         """The lowest and the highest loss as one parameter alone moves away from `point`."""

@@ -120,7 +120,7 @@ class Variable:
             power = ticker.FuncFormatter(
                 lambda value, _: "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
             )
-            return ticker.LogLocator(numticks=7), power
+            return ticker.LogLocator(), power
         if span >= _SKEWED_LOG_SPAN:
             steps = (1, 3) if span > 50 else (1, 2, 5) if span > 10 else (1, 1.5, 2, 3, 5, 7)
             plain = ticker.FuncFormatter(lambda value, _: wording.number(value))

@@ -117,6 +117,17 @@ def test_replay_draws_what_it_has():
     assert [plot.name for plot in ask(replay, won(replay=arrays)).plots] == ["weights"]
 
 
+@pytest.mark.parametrize(
+    "output",
+    [np.zeros((7, 2)), np.zeros(101), np.zeros((101, 2, 1)), np.full((101, 2), np.nan), "text"],
+)
+def test_replay_names_the_arrays_that_it_cannot_draw(output):
+    arrays = synthetic.replay(output=output, weights_after=None)
+    section = ask(replay, won(replay=arrays))
+    assert [plot.name for plot in section.plots] == ["spikes"]
+    assert f"{np.shape(output)}) and target (float64, (101, 2)) must be" in section.notes[0]
+
+
 def test_best_trials_are_the_best_tenth():
     space = {"rule": Choices(["oja", "bcm"]), **LINE}
     study = synthetic.study(lambda p, seed: p["x"] + (p["rule"] == "bcm"), space, 30)
@@ -168,9 +179,10 @@ def test_map_is_marked_as_a_guess_far_from_the_trials():
 
     study = synthetic.study(ripples, SQUARE | {"x": Range(-1, 0)}, 50)
     study = replace(study, definition=replace(study.definition, space=SQUARE))
-    table = ask(interaction, study).plots[0].table
-    assert table.query("x > 0.8")["far from trials"].all()
-    assert not table.query("-0.8 < x < -0.2")["far from trials"].any()
+    (plot,) = ask(interaction, study).plots
+    x, doubt = plot.table["x"], plot.table["standard error (share of the scale)"]
+    assert doubt[x.between(-0.8, -0.2)].max() < 0.1 < doubt[x > 0.8].min()
+    assert "pale where there are too few trials" in plot.caption
 
 
 def test_supervised_rate_is_set_against_s_even_if_neurons_matter_more():

@@ -1,5 +1,9 @@
+import re
+import zlib
+
 import matplotlib as mpl
 import pandas as pd
+import pytest
 
 from hpes_analysis.saving import save_figure
 from hpes_analysis.style import new_figure, publication_style
@@ -21,6 +25,20 @@ def test_files_repeat_byte_for_byte_whatever_the_users_settings(tmp_path):
         assert mpl.rcParams["lines.linestyle"] == ":"
     assert first["line.csv"] == b"x,y\n0,0.5\n1,0.25\n"
     assert first["line.png"].startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_letters_beyond_latin_and_greek_are_drawn(tmp_path):
+    with publication_style():
+        figure, (ax,) = new_figure()
+        ax.set_xlabel("κ скорость ≤")
+    save_figure(figure, pd.DataFrame(), tmp_path, "letters")
+    assert b"<0441>" in zlib_streams(tmp_path / "letters.pdf")
+
+
+def zlib_streams(pdf):
+    streams = re.findall(rb"stream\n(.*?)\nendstream", pdf.read_bytes(), re.DOTALL)
+    return b"".join(map(zlib.decompress, streams))
 
 
 def test_pdf_embeds_truetype_fonts_and_no_date(tmp_path):

@@ -63,6 +63,14 @@ def test_comparison_within_the_space_is_evidence_and_the_control_is_not():
     assert list(StudyView(study).evidence["a"][30:]) == [1.0]
 
 
+@pytest.mark.parametrize(
+    ("losses", "log"),
+    [([0.2, 0.21, 0.22, 0.5, 1, 1.2], True), ([1, 2, 3, 4, 5, 6], False), ([0, 1, 1, 99], False)],
+)
+def test_losses_that_crowd_at_the_bottom_get_a_log_scale(losses, log):
+    assert Variable.outcome(pd.DataFrame({"loss": losses}), "loss").log == log
+
+
 def test_r_squared_is_the_share_of_variance_that_is_not_noise():
     study = synthetic.study(lambda p, seed: 3 * p["a"] + noise(seed, 1), CUBE, 600)
     assert StudyView(study).model.r_squared == pytest.approx(0.75, abs=0.04)

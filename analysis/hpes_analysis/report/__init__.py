@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hpes.record import Study
@@ -60,8 +61,12 @@ class _Article:
 def write_report(studies: Sequence[Study], out: Path) -> Path:
     """Writes `index.html` in the folder `out`, with each figure and table, and returns its path."""
     out.mkdir(parents=True, exist_ok=True)
-    # The matrices are small: more threads would only fight a running search for its cores.
-    with publication_style(), threadpool_limits(1), warnings.catch_warnings():
+    with (
+        publication_style(),
+        threadpool_limits(1),  # more would only fight a running search for its cores
+        np.errstate(over="ignore"),  # the loss of a run that diverged can be huge
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         articles = list(_articles([StudyView(study) for study in studies], out))
     return write_page("report.html", out / "index.html", articles=articles)

@@ -50,7 +50,7 @@ def curves_table(groups: Mapping[str, Sequence[Run]]) -> pd.DataFrame:
         [(label, *point) for label, runs in groups.items() for r in runs for point in _points(r)],
         columns=["label", "measure", "against", "x", "value"],
     )
-    points = points[np.isfinite(points[["x", "value"]].astype(float)).all(axis=1)]
+    points = points.loc[np.isfinite(points[["x", "value"]].to_numpy(dtype=float)).all(axis=1)]
     shown = points["measure"].isin(points["measure"].unique()[:_MAX_CURVES])
     by = ["label", "measure", "against", "x"]
     return summarise(points[shown].sort_values("x", kind="stable"), by, "value").sort_values(

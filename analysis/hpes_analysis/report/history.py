@@ -1,5 +1,6 @@
 """Whether more trials are likely to help."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -28,8 +29,8 @@ def history(view: StudyView) -> Section | None:
 
 def _noise(view: StudyView) -> float | None:
     """The standard deviation that seeds alone give a trial's loss, near the winner."""
-    if view.study.winner and len(losses := losses_by_seed(view.study.winner.score)) > 1:
-        return losses.std() / view.study.definition.seeds**0.5
+    if view.study.winner and np.isfinite(spread := losses_by_seed(view.study.winner.score).std()):
+        return spread / view.study.definition.seeds**0.5
     return None
 
 
@@ -58,7 +59,7 @@ def convergence(finished: pd.DataFrame, noise: float | None) -> str:
 
 def history_figure(table: pd.DataFrame, view: StudyView) -> Figure:
     figure, (ax,) = new_figure(height=2.4)
-    trial = Variable("number", 0, max(3, table["number"].max()))
+    trial = Variable("number", 0, max(4, table["number"].max()))
     marks.losses(ax, table, trial, view.loss)
     ax.step(table["number"], table["best"], where="post", color=INK, lw=1, label="lowest so far")
     marks.star(ax, view.chosen_row, trial, view.loss, view.chosen_label)

@@ -16,7 +16,8 @@ from hpes_analysis.surrogate import PRODUCT, RATE, RATIO, Surrogate
 from hpes_analysis.variables import Variable
 
 _SUPERVISED_RATE = "supervised_rate"  # κS, searched in place of κ
-_GUESS = "far from trials"
+_DOUBT = "standard error (share of the scale)"
+_MAX_DOUBT = 0.1
 _GRID = 61
 _BANDS = 12
 _MAX_DOTS = 300  # more would hide the map
@@ -42,11 +43,12 @@ def interaction(view: StudyView) -> Section | None:
     )
     if view.product:
         answer += " " + _product_suffices(view, view.model, view.product)
+    is_veiled = bool(table[_DOUBT].max() > _MAX_DOUBT)
     caption = (
         "The loss that the model predicts"
         + (f", with the other parameters at the {view.chosen_label}'s" * (len(view.parameters) > 2))
         + "."
-        + " It is pale where there are too few trials to trust it." * bool(table[_GUESS].any())
+        + " It is pale where there are too few trials to trust it." * is_veiled
         + " The marks are a sample of the trials." * (len(view.table) > _MAX_DOTS)
         + view.stopped_caption
     )
@@ -65,7 +67,7 @@ def surface(model: Surrogate, point: pd.DataFrame, x: Variable, y: Variable) -> 
     across, up = (grid.ravel() for grid in np.meshgrid(x.from_unit(shares), y.from_unit(shares)))
     grid = {x.column: across, y.column: up}
     return pd.DataFrame(
-        grid | {"loss": model.through(point, grid), _GUESS: model.is_guess(point, grid)}
+        grid | {"loss": model.through(point, grid), _DOUBT: model.doubt(point, grid)}
     )
 
 
@@ -114,8 +116,8 @@ def surface_figure(table: pd.DataFrame, x: Variable, y: Variable, view: StudyVie
     levels = scale.from_unit(np.linspace(-1e-6, 1 + 1e-6, _BANDS + 1))
     bands = ax.contourf(across, up, losses, levels, norm=norm, cmap=f"{SEQUENTIAL}_r")
     bands.set_edgecolor("face")  # PDF viewers show seams otherwise
-    guess = table[_GUESS].to_numpy(dtype=float).reshape(_GRID, -1)
-    ax.contourf(across, up, guess, [0.5, 1.5], colors="white", alpha=0.55)
+    doubt = table[_DOUBT].to_numpy().reshape(_GRID, -1).clip(max=1)
+    ax.contourf(across, up, doubt, [_MAX_DOUBT, 2], colors="white", alpha=0.55)
     ticks, tick_format = scale.ticks()
     bar = figure.colorbar(bands, label="Predicted loss", ticks=ticks, format=tick_format, pad=0.03)
     bar.minorticks_off()

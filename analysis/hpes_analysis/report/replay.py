@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib import colors
 from matplotlib.figure import Figure
 
 from hpes_analysis import wording
@@ -26,23 +27,44 @@ def replay(view: StudyView) -> Section | None:
         return None
     with np.load(io.BytesIO(view.study.winner.replay), allow_pickle=False) as stored:
         arrays = dict(stored)
-    parts = [part for draw in (_output, _spikes, _weights) if (part := draw(arrays))]
-    if not parts:
-        return None
-    answer = " ".join(sentence for sentence, _ in parts)
-    plots = [plot for _, plot in parts]
-    return Section("Network", "What does the winning network do?", answer, plots=plots)
+    section = Section("Network", "What does the winning network do?", "")
+    for draw, needs in (
+        (_output, {"time": "t", "output": "td", "target": "td"}),
+        (_spikes, {"spike_times": "s", "spike_neurons": "s"}),
+        (_weights, {"weights_before": "ij", "weights_after": "ij"}),
+    ):
+        if not _has(arrays, *needs):
+            continue
+        if _fit(arrays, needs):
+            sentence, plot = draw(arrays)
+            section.answer = f"{section.answer} {sentence}".lstrip()
+            section.plots.append(plot)
+        else:
+            found = wording.listing(f"{n} ({arrays[n].dtype}, {arrays[n].shape})" for n in needs)
+            section.notes.append(f"Not drawn: {found} must be finite numbers of matching shapes.")
+    return section if section.plots or section.notes else None
 
 
 def _has(arrays: Arrays, *names: str) -> bool:
     return all(name in arrays and arrays[name].size for name in names)
 
 
-def _output(arrays: Arrays) -> tuple[str, Plot] | None:
-    if not _has(arrays, "time", "output", "target"):
-        return None
+def _fit(arrays: Arrays, axes: Mapping[str, str]) -> bool:
+    """Each letter names an axis, which must have one length. A last axis of 1 may be left out."""
+    lengths: dict[str, int] = {}
+    for name, letters in axes.items():
+        array = arrays[name]
+        if array.dtype.kind not in "iufb" or not 0 < array.ndim <= len(letters):
+            return False
+        sizes = zip(letters, (*array.shape, 1), strict=False)
+        if not np.isfinite(array).all() or any(lengths.setdefault(a, n) != n for a, n in sizes):
+            return False
+    return True
+
+
+def _output(arrays: Arrays) -> tuple[str, Plot]:
     time = arrays["time"]
-    output, target = (arrays[name].reshape(len(time), -1) for name in ("output", "target"))
+    output, target = (arrays[n].reshape(len(time), -1).astype(float) for n in ("output", "target"))
     shown = min(output.shape[1], _MAX_DIMENSIONS)
     table = pd.DataFrame(
         {
@@ -77,9 +99,7 @@ def _correlation(output: np.ndarray, target: np.ndarray) -> float:
     return np.sum(x * y) / np.sqrt(np.sum(x * x) * np.sum(y * y))
 
 
-def _spikes(arrays: Arrays) -> tuple[str, Plot] | None:
-    if not _has(arrays, "spike_times", "spike_neurons"):
-        return None
+def _spikes(arrays: Arrays) -> tuple[str, Plot]:
     table = pd.DataFrame({"time": arrays["spike_times"], "neuron": arrays["spike_neurons"]})
     span = np.ptp(arrays["time"] if _has(arrays, "time") else arrays["spike_times"])
     active = table["neuron"].nunique()
@@ -89,10 +109,11 @@ def _spikes(arrays: Arrays) -> tuple[str, Plot] | None:
     return sentence + ".", Plot("spikes", spikes_figure(table), table, "A tick for each spike.")
 
 
-def _weights(arrays: Arrays) -> tuple[str, Plot] | None:
-    if not _has(arrays, "weights_before", "weights_after"):
-        return None
-    before, after = np.atleast_2d(arrays["weights_before"], arrays["weights_after"])
+def _weights(arrays: Arrays) -> tuple[str, Plot]:
+    before, after = (
+        arrays[name].reshape(len(arrays[name]), -1).astype(float)
+        for name in ("weights_before", "weights_after")
+    )
     corner = np.s_[:_MAX_NEURONS, :_MAX_NEURONS]
     post, pre = np.indices(after[corner].shape).reshape(2, -1)
     table = pd.DataFrame(
@@ -102,7 +123,7 @@ def _weights(arrays: Arrays) -> tuple[str, Plot] | None:
         f"Learning took the RMS of its {after.size:,} weights from "
         f"{wording.number(_rms(before), 2)} to {wording.number(_rms(after), 2)}."
     )
-    caption = "The weights, on one scale that leaves out the largest 1%."
+    caption = "The weights, on one scale that is linear near zero and logarithmic beyond."
     if len(table) < after.size:
         caption += f" At most the first {_MAX_NEURONS} neurons of each population."
     return sentence, Plot("weights", weights_figure(table), table, caption)
@@ -139,16 +160,22 @@ def spikes_figure(table: pd.DataFrame) -> Figure:
 
 def weights_figure(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure(1, 3, height=2.2, sharey=True)
-    limit = np.quantile(np.abs(table[["before", "after"]]), 0.99) or 1.0
+    sizes = np.abs(table[["before", "after"]].to_numpy())
+    sizes = sizes[sizes > 0]
+    usual, limit = np.quantile(sizes, [0.5, 0.99]) if sizes.size else (1.0, 1.0)
+    # A few neurons learn huge weights, which on a linear scale leave the others white.
+    norm = colors.AsinhNorm(2 * usual, vmin=-limit, vmax=limit)
     before, after = (
         table.pivot(index="post", columns="pre", values=moment) for moment in ("before", "after")
     )
     panels = {"Before learning": before, "After learning": after, "Change": after - before}
     for ax, (title, matrix) in zip(axes, panels.items(), strict=True):
-        image = ax.imshow(
-            matrix, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="none"
-        )
+        image = ax.imshow(matrix, cmap=DIVERGING, norm=norm, aspect="auto", interpolation="none")
         ax.set(title=title, xlabel="Presynaptic neuron")
     axes[0].set_ylabel("Postsynaptic neuron")
-    figure.colorbar(image, ax=axes, label="Weight", extend="both", pad=0.02)
+    ticks = [float(f"{tick:.1g}") for tick in norm.inverse(np.linspace(0.1, 0.9, 5))]
+    ticks[2] = 0
+    bar = figure.colorbar(image, ax=axes, label="Weight", extend="both", pad=0.02)
+    bar.set_ticks(ticks, labels=[wording.number(tick).replace("-", "−") for tick in ticks])
+    bar.minorticks_off()
     return figure
