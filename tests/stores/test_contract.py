@@ -55,12 +55,14 @@ def test_an_empty_store_has_nothing(store):
         find_header(store, "study")
 
 
-def test_the_first_study_of_a_name_stays_and_can_be_changed(store, header):
+def test_the_first_study_of_a_name_stays_and_only_its_driver_changes_it(store, header):
     rival = Header("study", DEFINITION, planned=9)
     store.create(rival)
-    store.save(rival)
+    store.seat_driver(header, Presence("driver", {}))
+    assert not store.save(rival, "driver")
+    assert not store.save(replace(header, planned=4), "a driver without the seat")
     assert store.header("study") == header
-    store.save(replace(header, planned=5))
+    assert store.save(replace(header, planned=5), "driver")
     assert store.header("study") == replace(header, planned=5)
 
 
@@ -186,6 +188,7 @@ def test_a_study_has_one_seat(store, header):
     assert store.seat_driver(header, second, replacing="first")
     assert not store.seat_driver(header, first)
     store.unseat_driver(header, "second")
+    assert not store.seat_driver(header, first, replacing="first")
     assert store.driver(header) is None
 
 

@@ -83,7 +83,7 @@ HARMLESS_DAMAGE = [
 def test_a_malformed_document_fails_that_job_alone(lab, mongod):
     uri = mongod.new_uri()
     lab.config(trials=16)
-    driver = lab.start("search", "bowl", "--store", uri, "--jobs", 0, "--no-report")
+    driver = lab.start("search", "bowl", "--store", uri, "--jobs", 0, "--no-report", "--lease", 2)
     wait_until(lambda: lab.counts(store=uri) == {"queued": 16})
     with pymongo.MongoClient(uri) as client:
         for number, damage in enumerate(DAMAGE + HARMLESS_DAMAGE):

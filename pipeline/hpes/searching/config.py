@@ -23,7 +23,6 @@ from pydantic import (
 from hpes.contract import Params
 from hpes.errors import UserError
 from hpes.record import Choices, Dimension, Range
-from hpes.searching.space import size_of
 
 MAX_TRIALS = 1_000_000
 MAX_SEEDS = 10_000
@@ -31,6 +30,8 @@ MAX_PARAMETERS = 200
 MAX_NAME_LENGTH = 100
 MAX_CONFIG_BYTES = 10_000_000
 DEFAULT_TRIALS = 60
+
+MISPLACED = "a setting of the study goes above the first [table]"
 
 _SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -193,9 +194,6 @@ class Config(_Table):
             return self
         if self.start:
             raise ValueError("a grid has no start; list its points in points")
-        for name, entry in self.space.items():
-            if size_of(entry.dimension) is None:
-                raise ValueError(f"space.{name}: a grid needs choices, integers or a step")
         return self
 
 
@@ -287,6 +285,7 @@ def _pinned(config: Config, pins: Params) -> Config:
         unique = {json.dumps(point, sort_keys=True): point for point in map(unpinned, points)}
         return list(unique.values())
 
+    given = {name: getattr(config, name) for name in config.model_fields_set}
     changes = {
         "fixed": config.fixed | pins,
         "space": unpinned(config.space),
@@ -294,7 +293,7 @@ def _pinned(config: Config, pins: Params) -> Config:
         "points": distinct(config.points),
         "start": distinct(config.start),
     }
-    return Config.model_validate(dict(config) | changes)
+    return Config.model_validate(given | changes)
 
 
 def _explain(error: ValidationError) -> str:
@@ -306,6 +305,8 @@ def _explain(error: ValidationError) -> str:
         return f"{key}: " * bool(key) + str(first["ctx"]["error"])
     if first["type"] == "model_type" and key.startswith("space."):
         message = "should be a table such as { low = 0.0, high = 1.0 } or { choices = [1, 2] }"
+        if key.removeprefix("space.") in Config.model_fields:
+            message += f"; {MISPLACED}"
     elif first["type"] in ("model_type", "dict_type"):
         message = "should be a table"
     else:

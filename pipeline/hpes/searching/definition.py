@@ -10,9 +10,9 @@ from typing import Any
 from hpes.contract import Params, Task
 from hpes.errors import UserError
 from hpes.record import Choices, Definition, Dimension, Range
-from hpes.searching.config import DEFAULT_TRIALS, MAX_TRIALS, Config, show
+from hpes.searching.config import DEFAULT_TRIALS, MAX_TRIALS, MISPLACED, Config, show
 from hpes.searching.samplers import grid_size
-from hpes.searching.space import contains, extremes
+from hpes.searching.space import contains, extremes, size_of
 
 MAX_CORNERS = 256
 
@@ -24,6 +24,11 @@ def define(config: Config, task: Task) -> Definition:
     base = config.fixed | (config.points[0] if config.points else {})
     checked = [task.resolve(base | corner) for corner in corners]
     space = {name: _typed(name, dimension, checked[0]) for name, dimension in space.items()}
+    for name, dimension in space.items():
+        if config.sampler == "grid" and size_of(dimension) is None:
+            raise UserError(f"space.{name}: a grid needs choices, integers or a step")
+    if config.point:
+        task.resolve(base | corners[0] | config.point)
 
     # Listed points all get the same keys, so that what one of them sets cannot leak into another.
     listed = dict.fromkeys(name for point in config.points for name in point)
@@ -50,6 +55,18 @@ def define(config: Config, task: Task) -> Definition:
         settings=config.tpe.model_dump() if is_tpe else {},
         stopping=config.stopping.model_dump() if config.stopping and is_tpe else None,
     )
+
+
+def doubts(config: Config, definition: Definition) -> Iterator[str]:
+    """What is allowed, but seldom what the user meant."""
+    if not definition.space and definition.sampler != "grid":
+        yield "[space] is empty, so every trial runs the same point, on a seed of its own."
+    for name, dimension in definition.space.items():
+        if dimension == Range(0, 1, integer=True):
+            yield f"space.{name} takes only 0 and 1. For what lies between, write 0.0 and 1.0."
+    for name in config.fixed:
+        if name in Config.model_fields.keys() - config.model_fields_set:
+            yield f"fixed.{name} is passed to the task; {MISPLACED}."
 
 
 def as_stored(value: Any) -> Any:

@@ -33,8 +33,8 @@ from hpes.stores.reading import trial_of
 
 logger = logging.getLogger(__name__)
 
-HOPELESS_AFTER = 8
-"""A search stops if this many trials fail before any succeeds."""
+HOPELESS_AFTER = 10
+"""A search stops if this many trials, counted from the first, all fail."""
 
 LONGEST_TURN = 0.05
 """Seconds of proposing, after which workers and heartbeats get their turn."""
@@ -80,7 +80,7 @@ class Driver:
         self._plan(self.header.planned)
         yield from self._search()
         if self._finished and all(trial.state == "failed" for trial in self._finished):
-            raise self._all_failed()
+            raise self._all_failed(self._finished)
         conclusion = None
         if self._rescore and (top := scoring.top_trials(self._finished, self._rescore.top)):
             conclusion = yield from self._conclude(top, self._rescore)
@@ -91,7 +91,7 @@ class Driver:
 
     def _save(self, **changes: Any) -> None:
         self.header = replace(self.header, **changes)
-        self._store.save(self.header)
+        self._seat.save(self.header)
 
     def _plan(self, wanted: int) -> None:
         """Settles the number of trials: as many as wanted, and any beyond them that have begun."""
@@ -127,11 +127,11 @@ class Driver:
         while True:
             while trial := self._trial(len(self._finished)):
                 self._finished.append(trial)
-            if len(self._finished) >= self.header.planned:
-                return
             if self._is_hopeless():
                 self._ledger.withdraw_from(0)
-                raise self._all_failed()
+                raise self._all_failed(self._finished[:HOPELESS_AFTER])
+            if len(self._finished) >= self.header.planned:
+                return
             if time.monotonic() >= self._deadline:
                 self._deadline = math.inf
                 self._plan(0)
@@ -191,17 +191,14 @@ class Driver:
     def _is_hopeless(self) -> bool:
         """A grid goes on, since its first points are neighbours and say little of the rest."""
         first = self._finished[:HOPELESS_AFTER]
-        return (
-            self._definition.sampler != "grid"
-            and [trial.state for trial in first] == ["failed"] * HOPELESS_AFTER
-            and self.progress.failed == self.progress.finished
-        )
+        all_failed = [trial.state for trial in first] == ["failed"] * HOPELESS_AFTER
+        return all_failed and self._definition.sampler != "grid"
 
-    def _all_failed(self) -> UserError:
-        reasons = Counter(trial.reason for trial in self._finished if trial.reason)
+    def _all_failed(self, trials: Sequence[Trial]) -> UserError:
+        reasons = Counter(trial.reason for trial in trials)
         lines = [f"  {count} × {reason}" for reason, count in reasons.most_common(3)]
         return UserError(
-            f"the first {reasons.total()} trials of {self.header.name!r} all failed:\n"
+            f"every trial of {self.header.name!r} up to trial {len(trials) - 1} failed:\n"
             + "\n".join(lines)
             + f"\nFor a log and a traceback: hpes trials {shlex.quote(self.header.name)} --show 0"
         )

@@ -43,10 +43,14 @@ def source_fingerprint(path: Path, root: Path, package: str | None = None) -> st
             continue
         for node in ast.walk(tree):
             waiting.extend(_imported_files(node, file, root, package))
-            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                node.value.value = ""  # a docstring
+            if isinstance(body := getattr(node, "body", None), list):
+                body[:] = [statement for statement in body if not _is_docstring(statement)]
         sources[file] = ast.unparse(tree)
     return digest(sorted(sources.values()))
+
+
+def _is_docstring(statement: ast.AST) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def _imported_files(node: ast.AST, file: Path, root: Path, package: str | None) -> Iterator[Path]:

@@ -99,8 +99,15 @@ class Seat:
             time.sleep(0.05)
 
     def renew(self, **details: Any) -> None:
-        if not self._store.seat_driver(self._header, self._presence(details)):
-            raise UserError(f"another driver has taken over or deleted {self._header.name!r}")
+        if not self._store.seat_driver(self._header, self._presence(details), self._identity):
+            raise self._lost()
+
+    def save(self, header: Header) -> None:
+        if not self._store.save(header, self._identity):
+            raise self._lost()
+
+    def _lost(self) -> UserError:
+        return UserError(f"another driver has taken over or deleted {self._header.name!r}")
 
     def leave(self) -> None:
         self._store.unseat_driver(self._header, self._identity)

@@ -12,7 +12,7 @@ from hpes.contract import Task
 from hpes.errors import UserError
 from hpes.record import Study
 from hpes.searching.config import Config
-from hpes.searching.definition import define, differences, planned_trials
+from hpes.searching.definition import define, differences, doubts, planned_trials
 from hpes.searching.driver import Driver
 from hpes.searching.leases import MIN_LEASE, Seat
 from hpes.searching.objectives import Source, code_of, load_task
@@ -93,6 +93,8 @@ class Session:
         source = Source(config.task, config.folder, config.pickled)
         task = load_task(source)
         definition = define(config, task)
+        for doubt in doubts(config, definition):
+            logger.warning("%s", doubt)
         header = Header(
             config.study,
             definition,

@@ -44,7 +44,7 @@ def copy_study(source: Store, name: str, target: Store, new_name: str) -> int:
             target.add(copy, source.jobs(header, batch, logs=True))
             seat.renew()
         if (header.planned, header.complete) >= (copy.planned, copy.complete):
-            target.save(replace(header, name=new_name, id=copy.id))
+            seat.save(replace(header, name=new_name, id=copy.id))
     return len(finished)
 
 

@@ -35,7 +35,8 @@ class Store(Protocol):
     def create(self, header: Header) -> None:
         """Adds the study, unless there is one of its name."""
 
-    def save(self, header: Header) -> None: ...
+    def save(self, header: Header, driver: str) -> bool:
+        """Changes the study, if this driver still has its seat."""
 
     def delete(self, header: Header) -> None: ...
 
@@ -86,7 +87,7 @@ class Store(Protocol):
     def driver(self, header: Header) -> Presence | None: ...
 
     def seat_driver(self, header: Header, driver: Presence, replacing: str | None = None) -> bool:
-        """Takes or renews the study's one seat, if it is free or held by `replacing`."""
+        """Takes the study's one seat from `replacing`, or from nobody; or renews it."""
 
     def unseat_driver(self, header: Header, driver: str) -> None: ...
 

@@ -119,8 +119,9 @@ class SqliteStore:
                 (header.id, header.name, header.encode()),
             )
 
-    def save(self, header: Header) -> None:
-        self._rows("UPDATE studies SET header = ? WHERE id = ?", header.encode(), header.id)
+    def save(self, header: Header, driver: str) -> bool:
+        update = "UPDATE studies SET header = ? WHERE id = ? AND driver = ? RETURNING 1"
+        return bool(self._rows(update, header.encode(), header.id, driver))
 
     @guarded
     def delete(self, header: Header) -> None:
@@ -231,7 +232,7 @@ class SqliteStore:
     def seat_driver(self, header: Header, driver: Presence, replacing: str | None = None) -> bool:
         seated = self._rows(
             "UPDATE studies SET driver = ?, driver_presence = ?, driver_heartbeat = ? "
-            "WHERE id = ? AND (driver IS NULL OR driver IN (?, ?)) RETURNING 1",
+            "WHERE id = ? AND (driver = ? OR driver IS ?) RETURNING 1",
             *(driver.id, driver.encode(), time.time(), header.id, driver.id, replacing),
         )
         return bool(seated)

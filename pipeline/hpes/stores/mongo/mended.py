@@ -67,11 +67,7 @@ class Jobs(MongoJobs):
         scope = {} if exp_key is None else {"exp_key": exp_key}
         return self._unjournaled.find_one_and_update(
             {**(cond or {}), **scope, "state": JOB_STATE_NEW},
-            {
-                "$set": {"owner": host_id, "state": JOB_STATE_RUNNING},
-                "$currentDate": {"book_time": True, "refresh_time": True},
-                "$inc": {"version": 1},
-            },
+            _change({"owner": host_id, "state": JOB_STATE_RUNNING}, book_time="$$NOW"),
             sort=[("_id", 1)],
             return_document=ReturnDocument.AFTER,
         )
@@ -91,12 +87,16 @@ class Jobs(MongoJobs):
 
     def update_claimed(self, claim: Document, changes: Document) -> bool:
         """Changes a running job, and renews its lease, if it still matches `claim`."""
-        update: Document = {"$currentDate": {"refresh_time": True}}
-        if changes:
-            update |= {"$set": changes, "$inc": {"version": 1}}
         jobs = self.jobs if changes else self._unjournaled
-        found = jobs.update_one({**claim, "state": JOB_STATE_RUNNING}, update, hint=BY_KEY)
+        found = jobs.update_one(claim | {"state": JOB_STATE_RUNNING}, _change(changes), hint=BY_KEY)
         return found.matched_count == 1
+
+
+def _change(values: Document, **expressions: str) -> list[Document]:
+    """Not `$inc`: one job with a malformed version would make it fail, and so block the queue."""
+    version = {"$convert": {"input": "$version", "to": "int", "onError": 0, "onNull": 0}}
+    stamps = {"version": {"$add": [version, 1]}, "refresh_time": "$$NOW", **expressions}
+    return [{"$set": {name: {"$literal": value} for name, value in values.items()} | stamps}]
 
 
 class Trials(MongoTrials):

@@ -87,8 +87,9 @@ class MongoStore:
             self._studies.insert_one(_study(header) | study)
 
     @guarded
-    def save(self, header: Header) -> None:
-        self._studies.update_one(_study(header), {"$set": {"header": header.encode()}})
+    def save(self, header: Header, driver: str) -> bool:
+        seated, change = _study(header) | {"driver": driver}, {"$set": {"header": header.encode()}}
+        return self._studies.update_one(seated, change).matched_count > 0
 
     @guarded
     def delete(self, header: Header) -> None:
@@ -205,7 +206,7 @@ class MongoStore:
 
     @guarded
     def seat_driver(self, header: Header, driver: Presence, replacing: str | None = None) -> bool:
-        available = _study(header) | {"driver": {"$in": [None, driver.id, replacing]}}
+        available = _study(header) | {"driver": {"$in": [driver.id, replacing]}}
         return (
             self._studies.update_one(available, _beat(driver, driver=driver.id)).matched_count > 0
         )

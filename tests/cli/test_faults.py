@@ -1,0 +1,156 @@
+"""A study that is battered at random must equal the same study run serially on SQLite.
+
+For a longer run, set HPES_FAULT_TRIALS, HPES_FAULTS and HPES_FAULT_SEED. With HPES_FAULT_NETWORK=1,
+under `unshare -rn`, each worker gets a network namespace of its own, whose link is also cut.
+"""
+
+import contextlib
+import itertools
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+from collections import Counter
+
+import pymongo
+
+from harness import BOWL, essence, wait_until
+from servers import Mongod
+
+TRIALS = int(os.environ.get("HPES_FAULT_TRIALS", 120))
+FAULTS = int(os.environ.get("HPES_FAULTS", 6))
+SEED = int(os.environ.get("HPES_FAULT_SEED", 0))
+NETWORK = os.environ.get("HPES_FAULT_NETWORK") == "1"
+
+LEASE = 2.0
+WORKERS = 2
+BRIDGE = "10.77.0.1"
+
+# While there is a gate, each run waits for a ticket, so that the study outlasts its faults.
+MODEL = f"""
+while Path("gate").exists():
+    try:
+        next(Path().glob("ticket-*")).unlink()
+        break
+    except (StopIteration, FileNotFoundError):
+        time.sleep(0.02)
+assert seed % 11, "a run that fails"
+for stage in (1, 2, 3):
+    hpes.report_progress((params["x"] - 0.3) ** 2 + 1 / stage)
+{BOWL}"""
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True)
+
+
+def make_bridge():
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run under `unshare -rn`"
+    ip("link set lo up")
+    ip("link add lab type bridge")
+    ip("link set lab address 02:00:00:00:00:01")  # or else it changes as workers come and go
+    ip(f"address add {BRIDGE}/16 dev lab")
+    ip("link set lab up")
+
+
+class Cluster:
+    def __init__(self, lab, server):
+        self.lab, self.server, self.uri = lab, server, server.new_uri()
+        self._numbers = itertools.count(2)
+        self._links = {}
+        self.driver = self._start_driver()
+        self.workers = [self._start_worker() for _ in range(WORKERS)]
+
+    def _start_driver(self):
+        options = ["--store", self.uri, "--jobs", 0, "--lease", LEASE, "--no-report"]
+        return self.lab.start("search", "bowl", *options)
+
+    def _start_worker(self):
+        options = ["--store", self.uri, "--jobs", 2, "--objective", "model.py:objective"]
+        if not NETWORK:
+            return self.lab.start("worker", *options)
+        number = next(self._numbers)
+        join = (
+            f"ip link add eth0 type veth peer name w{number} netns {os.getpid()} && "
+            f"ip address add 10.77.1.{number}/16 dev eth0 && ip link set eth0 up && "
+            f"nsenter -n -t {os.getpid()} ip link set w{number} master lab up && "
+        )
+        through = ["unshare", "-n", "sh", "-c", join + 'exec "$@"', "sh"]
+        worker = self.lab.start("worker", *options, through=through)
+        self._links[worker] = f"w{number}"
+        return worker
+
+    def kill_worker(self, index, ending=signal.SIGKILL):
+        self.workers[index].send_signal(ending)
+        self.workers[index] = self._start_worker()
+
+    def preempt_worker(self, index):
+        self.kill_worker(index, signal.SIGTERM)
+
+    def freeze_worker(self, index):
+        self.workers[index].send_signal(signal.SIGSTOP)
+        time.sleep(1.5 * LEASE)
+        self.workers[index].send_signal(signal.SIGCONT)
+
+    def cut_link(self, index):
+        ip(f"link set {self._links[self.workers[index]]} down")
+        time.sleep(1.5 * LEASE)
+        ip(f"link set {self._links[self.workers[index]]} up")
+
+    def kill_driver(self, index):
+        assert self.driver.poll() is None, self.driver.output
+        self.driver.kill()
+        self.driver.wait()
+        self.driver = self._start_driver()
+
+    def kill_server(self, index):
+        self.server.close()
+        self.server.start()
+
+    def await_everyone(self):
+        """One that has yet to reach the server would take an outage for a wrong address."""
+        wait_until(lambda: "searching" in self.driver.output)
+        wait_until(lambda: all("is taking trials" in each.output for each in self.workers))
+
+
+def test_every_trial_is_recorded_once_and_as_if_nothing_had_happened(lab, tmp_path_factory):
+    rng = random.Random(SEED)
+    kinds = ["kill_worker", "preempt_worker", "freeze_worker", "kill_driver", "kill_server"]
+    kinds += ["cut_link"] * NETWORK
+    faults = list(itertools.islice(itertools.cycle(kinds), FAULTS))
+    rng.shuffle(faults)
+    lab.model(MODEL)
+    rescore = {"top": 3, "rerank_seeds": 2, "final_seeds": 4}
+    lab.config(sampler="tpe", trials=TRIALS, seed=SEED, rescore=rescore)
+    lab.search()
+    serial = lab.study()
+    assert {trial.state for trial in serial.trials} == {"done", "failed", "stopped"}
+
+    if NETWORK:
+        make_bridge()
+    (lab.folder / "gate").touch()
+    (lab.folder / "slow").touch()
+    host = BRIDGE if NETWORK else "127.0.0.1"
+    with contextlib.closing(Mongod(tmp_path_factory.mktemp("faults"), host=host)) as server:
+        cluster = Cluster(lab, server)
+        for fault in faults:
+            cluster.await_everyone()
+            tickets = [lab.folder / f"ticket-{n}" for n in range((TRIALS - 1) // FAULTS)]
+            for ticket in tickets:
+                ticket.touch()
+            left = rng.randrange(len(tickets))
+            wait_until(lambda left=left: len(list(lab.folder.glob("ticket-*"))) <= left)
+            getattr(cluster, fault)(rng.randrange(WORKERS))
+        (lab.folder / "gate").unlink()
+        assert cluster.driver.wait(600) == 0, cluster.driver.output
+
+        assert essence(lab.study(store=cluster.uri)) == essence(serial)
+        with pymongo.MongoClient(cluster.uri) as client:
+            documents = list(client.get_database().jobs.find({"exp_key": "bowl"}))
+    assert sorted(document["tid"] for document in documents) == list(range(TRIALS))
+    rerun = sum(document["hpes"]["attempts"] for document in documents)
+    assert rerun, "no fault cost a lease, so the test has shown nothing"
+    assert not any("Traceback" in process.output for process in lab.processes)
+    print(f"{TRIALS} trials, {rerun} leases lost, faults: {dict(Counter(faults))}")

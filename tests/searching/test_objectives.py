@@ -1,0 +1,79 @@
+import math
+import re
+
+import numpy as np
+import pytest
+
+from hpes.errors import UserError
+from hpes.searching.fingerprints import object_fingerprint
+from hpes.searching.measures import BadResult, clean_measures
+from hpes.searching.objectives import Source, load_task
+
+
+@pytest.mark.parametrize(
+    ("code", "reference", "message"),
+    [
+        ("", "missing.py:objective", "there is no file .*missing.py"),
+        ("", "mine.py", 'name the function too, as in "mine.py:objective"'),
+        ("", "no_such_package.model:f", "No module named 'no_such_package'"),
+        ("def objectiv(params, seed): ...", "mine.py:objective", "did you mean objectiv"),
+        ("\ndef objective(:", "mine.py:objective", "syntax error in .*mine.py, line 2"),
+        ("\n\nimport no_such_thing", "mine.py:objective", "line 3: ModuleNotFoundError"),
+        ("import sys; sys.exit(3)", "mine.py:objective", "SystemExit: 3"),
+        ("objective = 3", "mine.py:objective", "of type int, not a function"),
+        ("def objective(params): ...", "mine.py:objective", r"\(params\), but .* \(params, seed\)"),
+    ],
+)
+def test_an_objective_that_cannot_be_used_is_explained(lab, code, reference, message):
+    (lab.folder / "mine.py").write_text(code)
+    with pytest.raises(UserError, match=message):
+        load_task(Source(reference))
+
+
+def test_a_version_follows_the_code_and_its_imports_but_not_its_layout(lab):
+    def version(model, helper="SCALE = 1"):
+        (lab.folder / "its_helper.py").write_text(helper)
+        (lab.folder / "mine.py").write_text(f"import its_helper\ndef objective(p, seed):{model}")
+        return load_task(Source("mine.py:objective")).version
+
+    first = version(" return 1")
+    assert version("\n\n    return (1)  # a comment\r\n") == first
+    assert version('\n    """Now documented."""\n    return 1') == first
+    assert version(" return 2") != first
+    assert version(" return 1", helper="SCALE = 2") != first
+
+
+def test_a_notebook_functions_version_follows_its_helpers_and_data():
+    def version(helper="x + 1", data="[1.0]", padding=""):
+        cell = {"__name__": "__main__", "np": np}
+        code = f"{padding}data = np.array({data})\ndef helper(x): return {helper}\n"
+        exec(code + "def objective(params, seed): return [helper(x) for x in data]", cell)
+        return object_fingerprint(cell["objective"])
+
+    assert version() == version(padding="\n\nunrelated = 3\n")
+    assert len({version(), version(helper="x + 2"), version(data="[2.0]")}) == 3
+
+
+def test_numpy_results_become_plain_data():
+    given = {"loss": np.float32(0.5), "n": np.int64(3), "curve": np.arange(2.0), "gone": None}
+    measures = clean_measures(given, needs_loss=True)
+    assert repr(measures) == "{'loss': 0.5, 'n': 3, 'curve': [0.0, 1.0]}"
+
+
+@pytest.mark.parametrize(
+    ("result", "reason"),
+    [
+        (None, "None as its loss"),
+        ("0.5", "'0.5' as its loss"),
+        (True, "True as its loss"),
+        (np.ones(2), "[1.0, 1.0] as its loss"),
+        (math.nan, "NaN"),
+        ({"loss": -math.inf}, "-inf"),
+        ({"error": 1}, "no 'loss' to minimise, only ['error']"),
+        ({"loss": 1, "weights": np.eye(2)}, "the measure 'weights'"),
+        ({"loss": 1, "curve": np.full(500_000, 1 / 3)}, "the limit is"),
+    ],
+)
+def test_an_unusable_result_is_explained(result, reason):
+    with pytest.raises(BadResult, match=re.escape(reason)):
+        clean_measures(result, needs_loss=True)

@@ -1,0 +1,119 @@
+import itertools
+import math
+from collections import Counter
+from statistics import fmean
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hpes.record import Choices, Definition, Range, Run, Trial
+from hpes.searching.config import TpeSettings
+from hpes.searching.samplers import grid_size, make_sampler
+from hpes.searching.seeds import run_seed
+from hpes.searching.space import contains, edges, position_of, value_at
+from hpes.stores.documents import Key
+
+PLANE = {"x": Range(-1.0, 1.0), "y": Range(1e-4, 1.0, log=True)}
+
+
+def definition(space=PLANE, **settings):
+    return Definition("task", "1", {}, space, settings=TpeSettings().model_dump(), **settings)
+
+
+def search(definition, objective, trials, *, lag=0):
+    """With `lag`, each proposal is made with that many results still out."""
+    sampler, finished, points = make_sampler(definition), [], []
+    for number in range(trials):
+        visible = finished[: max(number - lag, sampler.needs(number))]
+        points.append(point := sampler.propose(number, visible, points))
+        loss = objective(**point)
+        run = Run(0, "failed") if loss is None else Run(0, "done", {"loss": loss})
+        finished.append(Trial(number, point, [run]))
+    return finished
+
+
+def bowl(x, y):
+    return (x - 0.3) ** 2 + (math.log10(y) + 3) ** 2 / 4
+
+
+@st.composite
+def ranges(draw):
+    low, width = draw(st.integers(1, 1000)), draw(st.integers(1, 1000))
+    scale = 10.0 ** draw(st.integers(-12, 6))
+    return draw(
+        st.sampled_from(
+            [
+                Range(low, low + width, integer=True),
+                Range(low, low + width, log=True, integer=True),
+                Range(-low, -low + 3 * width, step=3, integer=True),
+                Range(-low * scale, width * scale),
+                Range(low * scale, (low + width) * scale, log=True),
+                Range(low / 10, (low + width) / 10, step=0.1),
+            ]
+        )
+    )
+
+
+@given(ranges(), st.floats(0, 1))
+def test_every_position_gives_a_value_of_the_range_in_its_own_type(dimension, position):
+    value = value_at(dimension, position)
+    assert dimension.low <= value <= dimension.high
+    assert type(value) is (int if dimension.integer else float)
+    assert contains(dimension, value)
+    assert value_at(dimension, position_of(dimension, value)) == pytest.approx(value, abs=1e-6)
+
+
+def test_the_ends_of_a_whole_range_are_as_likely_as_the_rest():
+    values = Counter(value_at(Range(1, 4, integer=True), (i + 0.5) / 400) for i in range(400))
+    assert values == {1: 100, 2: 100, 3: 100, 4: 100}
+
+
+def test_edges_are_judged_on_the_ranges_own_scale():
+    assert edges(PLANE, {"x": 0.99, "y": 1e-3}) == {"x": "high"}
+    assert edges(PLANE, {"x": 0.0, "y": 1.1e-4}) == {"y": "low"}
+
+
+def test_a_grid_visits_every_combination_once():
+    space = {"a": Range(0.1, 0.3, step=0.1), "b": Choices(["p", "q"])}
+    grid = definition(space, sampler="grid", points=[{"c": 1}, {"c": 2}])
+    trials = search(grid, lambda **point: 0, grid_size(grid))
+    visited = [tuple(trial.params.values()) for trial in trials]
+    assert visited == list(itertools.product([1, 2], [0.1, 0.2, 0.3], "pq"))
+
+
+def test_tpe_does_not_depend_on_how_many_results_are_in():
+    assert search(definition(), bowl, 35) == search(definition(), bowl, 35, lag=5)
+
+
+def test_tpe_closes_in_where_random_search_does_not():
+    def late_loss(sampler):
+        studies = [search(definition(sampler=sampler, seed=seed), bowl, 60) for seed in range(4)]
+        return fmean(trial.loss for trials in studies for trial in trials[30:])
+
+    assert late_loss("tpe") < 0.7 * late_loss("random")
+
+
+def test_tpe_steers_away_from_failures():
+    trials = search(definition(), lambda x, y: None if x > 0 else y, 80)
+    assert sum(trial.state == "failed" for trial in trials[40:]) < 12  # chance would give 20
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_starting_points_come_first(sampler):
+    starts = [{"x": 0.25, "y": 0.5}, {"x": -1.0}]
+    first, second, third = search(definition(sampler=sampler, points=starts), bowl, 3)
+    assert first.params == starts[0]
+    assert second.params["x"] == -1.0 and contains(PLANE["y"], second.params["y"])
+    assert third.params["x"] not in (0.25, -1.0)
+
+
+@given(st.integers(0, 2**40))
+def test_no_stage_reuses_another_stages_seeds(seed):
+    study = definition(seed=seed)
+    searched, reranked, final = (
+        {run_seed(study, Key(stage, trial, repeat)) for trial in range(20) for repeat in range(5)}
+        for stage in ("search", "rerank", "final")
+    )
+    assert len(reranked) == len(final) == 5  # shared by the points, so that they can be paired
+    assert not (searched & reranked or searched & final or reranked & final)

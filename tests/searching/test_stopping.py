@@ -1,0 +1,58 @@
+import hpes
+from harness import essence
+from hpes.record import Run, Trial
+from hpes.searching.stopping import limits
+
+LEARNER = """
+for stage in range(1, 9):
+    loss = (params["x"] - 0.3) ** 2 + 1 / stage + random.gauss(0, 0.001)
+    try:
+        hpes.report_progress(loss)
+    except Exception:
+        pass
+return loss
+"""
+
+
+def trial(*progress, state="done"):
+    return Trial(0, {}, [Run(0, state, {"loss": progress[-1]}, progress=list(progress))])
+
+
+def test_a_slow_start_is_tolerated_where_one_paid_off():
+    slow_but_best, fast = trial(9, 8, 3, 1), trial(3, 2, 2, 2)
+    others = [trial(20, 20, 20, 20), trial(0, 0, state="stopped")]
+    assert limits([*others, fast, slow_but_best], leaders=2, grace=0.25) == [None, 8, 3, 2]
+
+
+def test_nothing_is_stopped_until_there_are_enough_leaders():
+    assert limits([trial(1, 1), trial(2, state="failed")], leaders=2, grace=0) == []
+
+
+def test_reporting_outside_a_search_does_nothing():
+    assert hpes.report_progress(float("nan")) is None
+
+
+def test_hopeless_runs_are_stopped_alike_for_any_jobs_store_and_interruption(lab, location):
+    lab.model(LEARNER)
+    rescore = {"top": 2, "rerank_seeds": 2, "final_seeds": 2}
+    lab.config(sampler="tpe", trials=40, seeds=2, stopping={"leaders": 3}, rescore=rescore)
+    lab.search()
+    study = lab.study()
+    stopped = [trial for trial in study.trials if trial.state == "stopped"]
+    assert len(stopped) > 5
+    for trial in stopped:
+        assert trial.loss is None and "where the best trials had" in trial.reason
+        assert 2 < min(len(run.progress) for run in trial.runs) < 8
+        assert abs(trial.params["x"] - 0.3) > abs(study.best_trial.params["x"] - 0.3)
+    assert {run.state for score in study.winner.rerank for run in score.runs} == {"done"}
+
+    lab.search("--store", location, "--trials", 23, "--jobs", 3)
+    lab.search("--store", location, "--jobs", 2)
+    assert essence(lab.study(store=location)) == essence(study)
+
+
+def test_stopping_can_be_switched_off(lab):
+    lab.model(LEARNER)
+    lab.config(sampler="tpe", trials=40, stopping=False)
+    lab.search()
+    assert {trial.state for trial in lab.study().trials} == {"done"}
