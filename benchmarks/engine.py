@@ -32,7 +32,7 @@ LARGEST = 5000, 2500
 class Cost(NamedTuple):
     build: float  # s
     step: float  # µs
-    memory: float  # MB, above that of a process that has run one small ensemble
+    memory: float  # MB, above that of a process that has run a tiny network
 
 
 def peak_memory() -> float:
@@ -59,10 +59,9 @@ class Bench:
         before, started = peak_memory(), perf_counter()
         cls.simulator = import_module(back_end).Simulator
         threadpool_limits(1)
-        with nengo.Network() as network:
-            nengo.Probe(nengo.Ensemble(10, 1))
-        with cls.simulator(network, progress_bar=False) as sim:
-            sim.step()
+        for rule in "PES", "BCM":
+            with cls.simulator(full_weights(rule, 20, 20), progress_bar=False) as sim:
+                sim.step()
         cls.start_up = perf_counter() - started, peak_memory() - before
 
     @classmethod

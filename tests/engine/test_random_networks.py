@@ -38,7 +38,10 @@ def test_float64_matches_nengo(seed):
     network = RandomNetwork(seed).network
     # Nengo's optimiser reorders operators, and so hands out other seeds for noise.
     expected = run(nengo.Simulator(network, progress_bar=False, optimize=False), STEPS)
-    sim = hpes.Simulator(network, progress_bar=False, dtype="float64", optimize=seed % 5 > 0)
+    # Both optimisers give Poisson ensembles one generator to share.
+    n_poisson = sum(type(e.neuron_type) is nengo.PoissonSpiking for e in network.ensembles)
+    optimize = seed % 5 > 0 and n_poisson < 2
+    sim = hpes.Simulator(network, progress_bar=False, dtype="float64", optimize=optimize)
     for probe, found, wanted in zip(sim.model.probes, run(sim, STEPS), expected, strict=True):
         tolerance = 1e-9 * abs(wanted).max() + 1e-13
         np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance, err_msg=str(probe))

@@ -73,14 +73,14 @@ def neurons_step(
     def gathered(signals: Any) -> np.ndarray:
         return np.concatenate([locate(signal) for signal in signals])
 
-    neurons = ops[0].neurons
+    neurons, extra = ops[0].neurons, ops[0].state_extra
     currents, outputs = gathered(op.J for op in ops), gathered(op.output for op in ops)
     states = {name: gathered(op.state[name] for op in ops) for name in ops[0].state}
 
     def step() -> None:
         output = arena.take(outputs)
         state = {name: arena.take(indices) for name, indices in states.items()}
-        neurons.step(dt, arena.take(currents), output, **state)
+        neurons.step(dt, arena.take(currents), output, **state, **extra)
         arena[outputs] = output
         for name, indices in states.items():
             arena[indices] = state[name]

@@ -86,10 +86,13 @@ def _python_call(context: Context, op: Operator, reason: str, world: Block) -> P
         return [context.block(s) for s in signals if not (s.sparse or context.is_constant(s))]
 
     reads, writes = blocks(op.reads), blocks(op.sets + op.incs + op.updates)
-    # Like Nengo's optimiser, step the neurons of one type together.
-    can_batch = type(op) is SimNeurons and not op.state_extra and not context.keeps_everything
-    if can_batch and all(
-        is_whole(s) and s.ndim == 1 and s.dtype.kind == "f" for s in op.all_signals
-    ):
+    if _can_batch(op) and not context.keeps_everything:
         return PythonCall(op, reason, reads, writes, batch=op.neurons)
     return PythonCall(op, reason, reads, [*writes, world])
+
+
+def _can_batch(op: Operator) -> bool:
+    """As after Nengo's optimiser, neurons of one type step together, and share a generator."""
+    if type(op) is not SimNeurons or op.state_extra.keys() - {"rng"}:
+        return False
+    return all(is_whole(s) and s.ndim == 1 and s.dtype.kind == "f" for s in op.all_signals)

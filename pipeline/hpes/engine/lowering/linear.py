@@ -131,8 +131,14 @@ def transposed(matrix: np.ndarray, dtype: DTypeLike) -> tuple[Block, int]:
     n, n_in = matrix.shape
     stride = padded(n, dtype)
     block = Block.standalone(n_in * stride, dtype)
-    untransposed(block, matrix.shape)[...] = matrix
+    for rows in strips(n):
+        untransposed(block, matrix.shape)[rows] = matrix[rows]
     return block, stride
+
+
+def strips(n_rows: int) -> list[slice]:
+    """NumPy transposes several times faster in strips that fit the cache."""
+    return [slice(first, first + 64) for first in range(0, n_rows, 64)]
 
 
 def untransposed(block: Block, shape: tuple[int, ...]) -> np.ndarray:

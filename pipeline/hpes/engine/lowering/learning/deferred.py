@@ -1,5 +1,6 @@
 """Learned weights whose changes wait, and are then added on spikes: see `kernels.plasticity`."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from hpes.engine.instructions import Block, padded
 from hpes.engine.kernels import plasticity
 from hpes.engine.lowering.context import Context, every_index
 from hpes.engine.lowering.learning.parts import Parts, add_drive
-from hpes.engine.lowering.linear import sums, untransposed, weight_dtype
+from hpes.engine.lowering.linear import strips, sums, untransposed, weight_dtype
 
 
 def window_length(n: int, n_pre: int) -> int:
@@ -33,9 +34,12 @@ class SplitWeights:
         self.set(values)
 
     def set(self, values: Any) -> None:
-        high = untransposed(self.high, self.shape)
-        high[...] = values
-        np.subtract(values, high, out=untransposed(self.low, self.shape), casting="same_kind")
+        values = np.broadcast_to(values, self.shape)
+        high, low = untransposed(self.high, self.shape), untransposed(self.low, self.shape)
+        for rows in strips(len(values)):
+            strip = np.asfortranarray(values[rows])
+            high[rows] = strip
+            low[rows] = strip - high[rows]
 
     def plus(self, changes: np.ndarray) -> np.ndarray:
         """Adds the matrix to `changes`, in place. The sum is read-only, being a copy."""
@@ -66,13 +70,18 @@ class DeferredMatrix:
         self._advanced, self._rules_left = False, len(parts.rules)
         self._drive: Block | None = None
 
+    @cached_property
+    def _decays(self) -> np.ndarray:
+        """`[u, s]` is what is left, at step s, of a kick at step u."""
+        steps = np.arange(self.window)
+        return np.triu(self.trace.decay ** np.abs(steps - steps[:, None]))
+
     def read(self) -> np.ndarray:
         """A copy of the weights. Folding instead would change roundings, and so later spikes."""
         (n, n_pre), filled = self.shape, max(self.filled.data[0], 0)
-        lags = np.subtract.outer(np.arange(filled), np.arange(filled))
-        traces = np.tril(self.trace.decay ** np.abs(lags))
+        decays = self._decays[:filled, :filled]
         drives = self.drives.values.reshape(self.window, -1)[:filled, :n]
-        pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ (traces.T @ drives)
+        pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ (decays @ drives)
         return self.weights.plus(pending.T)
 
     def write(self, values: Any) -> None:
