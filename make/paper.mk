@@ -4,7 +4,7 @@ MNIST ?= $(wildcard mnist)
 REPRODUCE = $(BIN)/reproduce-paper $(if $(MNIST),--mnist "$(MNIST)") $(ARGS)
 EXHIBITS := fig1 fig2 fig3 fig4 fig5 table1 table2 table3 agreement talk-bcm talk-sparsity talk-pes
 
-.PHONY: reproduce-paper mnist $(EXHIBITS)
+.PHONY: reproduce-paper bench-paper mnist $(EXHIBITS)
 
 reproduce-paper: $(INSTALLED) ## Redo the paper into paper/; or one part: make fig1 … fig5, table1 … table3
 	@$(REPRODUCE)
@@ -14,3 +14,6 @@ $(EXHIBITS): $(INSTALLED)
 
 mnist: $(INSTALLED) ## Download MNIST into mnist/ and verify it
 	@$(BIN)/python -m hpes.cli.mnist "$(or $(MNIST),mnist)" $(ARGS)
+
+bench-paper: $(INSTALLED) ## After reproduce-paper: how long it would have taken on nengo.Simulator
+	@$(BIN)/python benchmarks/paper_on_nengo.py $(ARGS)

@@ -26,6 +26,7 @@ def test_learning_goes_from_silence_to_near_the_control(task, bound):
     assert control["error"] < learned["error"] < bound
     assert learned["curve"][-1] == learned["error"] == learned["loss"]
     assert len(learned["curve"]) == len(learned["curve_time"]) == 11
+    assert control["curve_time"] == learned["curve_time"]
 
 
 @pytest.mark.parametrize(("task", "windows", "step"), [(TRANSMISSION, 61, 0.5), (BINDING, 21, 4)])

@@ -11,6 +11,7 @@ from hpes_analysis import wording
 from hpes_analysis.intervals import Interval
 
 HOLDS, FAILS, UNDECIDED, NOT_TESTED = "holds", "does not hold", "undecided", "not tested"
+UNKNOWN = Interval(nan, nan, nan)
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Claim:
 
 def claims_table(claims: Iterable[Claim]) -> pd.DataFrame:
     """One row a claim."""
-    untested = Interval(nan, nan, nan)
-    rows = [(c.claim, c.verdict, c.rule, c.published, *(c.ours or untested)) for c in claims]
+    rows = [(c.claim, c.verdict, c.rule, c.published, *(c.ours or UNKNOWN)) for c in claims]
     columns = ["claim", "verdict", "rule", "published", "ours", "low", "high"]
     return pd.DataFrame(rows, columns=columns).astype({"published": float})
 

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 from hpes.record import Trial
 from hpes_analysis.intervals import Interval, bootstrap, difference
-from hpes_analysis.paper.claims import Claim, cell
+from hpes_analysis.paper.claims import UNKNOWN, Claim, cell
 from hpes_analysis.paper.exhibit import CONTROL, HPES, PES, Exhibit, Studies
 from hpes_analysis.paper.learning import trials_by_rule
 
@@ -32,7 +32,9 @@ def _test_percent(trial: Trial) -> Interval:
 
 def accuracy_table(studies: Studies) -> pd.DataFrame:
     trials = trials_by_rule(studies["table3"])
-    rows: list[tuple[object, ...]] = [(SPAUN, PUBLISHED_PERCENT[SPAUN])]
+    rows: list[tuple[object, ...]] = [
+        (SPAUN, PUBLISHED_PERCENT[SPAUN], None, np.nan, *UNKNOWN, None)
+    ]
     for rule in (PES, HPES, CONTROL):
         trial = trials[rule]
         ours = _percent(trial, "validation").mean(), *_test_percent(trial), len(trial.runs)

@@ -1,18 +1,15 @@
 """Writes the paper's exhibits to a folder, and the page that holds them all."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from hpes.record import Run, Study
+from hpes.record import Study
 from hpes_analysis.export import write_csv
 from hpes_analysis.page import write_page
 from hpes_analysis.paper import agreement, digits, learning, searches, sparsity, spike_timing
 from hpes_analysis.paper.claims import FAILS, HOLDS, cell, claims_table
-from hpes_analysis.paper.exhibit import Exhibit, Studies
-from hpes_analysis.saving import SavedFigure, save_figure
-from hpes_analysis.style import VERMILION, publication_style
+from hpes_analysis.paper.exhibit import QUICK, Studies, marked, runs_of, write_exhibit
 
 EXHIBITS = {
     exhibit.name: exhibit
@@ -32,39 +29,13 @@ EXHIBITS = {
     )
 }
 
-QUICK = "Quick run: too few seeds and trials to rely on"
-
-
-@dataclass(frozen=True)
-class Written:
-    """An exhibit as the page shows it: a figure, or cells of text."""
-
-    exhibit: Exhibit
-    figure: SavedFigure | None
-    cells: pd.DataFrame | None
-
-
-@publication_style()
-def write_exhibit(exhibit: Exhibit, studies: Studies, out: Path, quick: bool) -> Written:
-    """Writes its table as CSV, and its figure, if it has one, as PDF and PNG."""
-    table = exhibit.tabulate(studies)
-    saved = None
-    if exhibit.draw:
-        figure = exhibit.draw(table)
-        if quick:
-            figure.suptitle(QUICK, color=VERMILION, fontsize="medium")
-        saved = save_figure(figure, _marked(table, quick), out, exhibit.name)
-    else:
-        write_csv(_marked(table, quick), out / f"{exhibit.name}.csv")
-    return Written(exhibit, saved, exhibit.display(table) if exhibit.display else None)
-
 
 def write_paper(studies: Studies, out: Path, quick: bool, commit: str | None) -> pd.DataFrame:
     """Writes every exhibit, `claims.csv` and `index.html`, and returns the claims."""
     sections = (spike_timing, sparsity, learning, searches, digits)
     claims = claims_table(claim for section in sections for claim in section.claims(studies))
     written = [write_exhibit(exhibit, studies, out, quick) for exhibit in EXHIBITS.values()]
-    write_csv(_marked(claims, quick), out / "claims.csv")
+    write_csv(marked(claims, quick), out / "claims.csv")
     write_page(
         "paper.html",
         out / "index.html",
@@ -86,19 +57,6 @@ def display_claims(claims: pd.DataFrame) -> pd.DataFrame:
     ours = list(map(cell, claims.ours, claims.low, claims.high))
     shown = claims.assign(published=claims.published.map(cell), ours=ours)
     return shown.drop(columns=["low", "high"])
-
-
-def _marked(table: pd.DataFrame, quick: bool) -> pd.DataFrame:
-    return table.assign(quick=True) if quick else table
-
-
-def runs_of(study: Study) -> list[Run]:
-    """Every run, those of the rescoring included."""
-    winner = study.winner
-    scores = [winner.score, *winner.rerank, *winner.comparisons] if winner else []
-    return [
-        run for runs in [t.runs for t in study.trials] + [s.runs for s in scores] for run in runs
-    ]
 
 
 def _provenance(study: Study) -> dict[str, object]:

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from hpes.record import Run, Winner
 from hpes_analysis.intervals import bootstrap, ratio
-from hpes_analysis.paper.claims import Claim, cell
+from hpes_analysis.paper.claims import UNKNOWN, Claim, cell
 from hpes_analysis.paper.exhibit import (
     COLOURS,
     CONTROL,
@@ -130,7 +130,10 @@ def best_table(task: str, studies: Studies) -> pd.DataFrame:
         pair = _errors(winner.score.runs), _control_errors(winner)
         ours = winner.score.params["learning_rate"], winner.score.params["supervision_ratio"]
         error = bootstrap(*pair, statistic=ratio, paired=True)
-        rows += [(rule, PUBLISHED, *PUBLISHED_BEST[task, rule]), (rule, OURS, *ours, *error)]
+        rows += [
+            (rule, PUBLISHED, *PUBLISHED_BEST[task, rule], *UNKNOWN),
+            (rule, OURS, *ours, *error),
+        ]
     columns = ["rule", "source", "learning_rate", "supervision_ratio", "error", "low", "high"]
     table = pd.DataFrame(rows, columns=columns)
     table.insert(4, "supervised_rate", table.learning_rate * table.supervision_ratio)

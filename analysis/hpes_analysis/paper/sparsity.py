@@ -50,6 +50,8 @@ def draw_curves(table: pd.DataFrame) -> Figure:
             style = {"color": colour, "linestyle": dashes, "linewidth": 1.1, "legend": False}
             theirs = rows[rows.source == source]
             sns.lineplot(theirs, x="time_s", y="mean", label=source.capitalize(), ax=axes, **style)
+        rerun = rows[rows.source == RERUN]
+        axes.fill_between(rerun.time_s, rerun.low, rerun.high, color=VERMILION, alpha=0.1, lw=0)
         axes.set(xlabel="Unsupervised learning (s)", ylabel=LABELS[str(measure)])
     panels[0].legend()
     return figure
@@ -99,7 +101,8 @@ FIG3 = Exhibit(
     "fig3",
     "Fig 3. Unsupervised learning",
     "A connection starts at its least-squares weights and follows spiking BCM alone. Accuracy is "
-    "1 for those weights and 0 for random ones. The band is the 95% interval of our mean.",
+    "1 for those weights and 0 for random ones. Bands are the 95% intervals of our mean and of "
+    "the original simulator's.",
     ("fig3",),
     curves_table,
     draw_curves,

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from scipy.optimize import curve_fit
+from scipy.stats import pearsonr
 
-from hpes_analysis.intervals import Interval, bootstrap
+from hpes_analysis.intervals import Interval
 from hpes_analysis.paper.claims import Claim
 from hpes_analysis.paper.exhibit import OURS, Exhibit, Studies, reference
 from hpes_analysis.style import BLUE, COLUMN_WIDTH, GREY, INK, VERMILION, new_figure
@@ -127,7 +129,7 @@ def claims(studies: Studies) -> list[Claim]:
             "above",
             MIN_CORRELATION,
             None,
-            bootstrap(predicted, measured[CHANGE], statistic=_correlation, paired=True),
+            _correlation(predicted, measured[CHANGE]),
         ),
         Claim(
             "Spiking BCM gives STDP's dependence on frequency",
@@ -135,7 +137,7 @@ def claims(studies: Studies) -> list[Claim]:
             "above",
             MIN_CORRELATION,
             None,
-            bootstrap(pairs[OURS], pairs[KIRKWOOD], statistic=_correlation, paired=True),
+            _correlation(pairs[OURS], pairs[KIRKWOOD]),
         ),
         Claim(
             "Higher activity raises the frequency that potentiates",
@@ -148,9 +150,10 @@ def claims(studies: Studies) -> list[Claim]:
     ]
 
 
-def _correlation(first: np.ndarray, second: np.ndarray, axis: int) -> np.ndarray:
-    a, b = (values - values.mean(axis, keepdims=True) for values in (first, second))
-    return (a * b).sum(axis) / np.sqrt((a * a).sum(axis) * (b * b).sum(axis))
+def _correlation(first: ArrayLike, second: ArrayLike) -> Interval:
+    """With Fisher's interval: nine measurements are too few to resample."""
+    result = pearsonr(first, second)
+    return Interval(result.statistic, *result.confidence_interval())
 
 
 def _crossing(changes: pd.Series) -> float:

@@ -11,8 +11,8 @@ import typer
 
 from hpes.cli.options import JobsOption, StoreOption
 from hpes.cli.running import run_app
+from hpes.cli.studies import make_folder, run_studies
 from hpes.errors import UserError
-from hpes.record import Study
 
 if TYPE_CHECKING:
     from hpes.searching.config import Config
@@ -62,29 +62,22 @@ def reproduce(
 
     Runs are stored as they finish: run it again to resume, or to redraw without simulating.
     """
-    from hpes.searching.session import Session
     from hpes_analysis.paper import document
+    from hpes_analysis.paper.exhibit import write_exhibit
 
     if unknown := [name for name in only or [] if name not in document.EXHIBITS]:
         raise UserError(f"--only {unknown[0]}: choose from {', '.join(document.EXHIBITS)}")
     exhibits = [document.EXHIBITS[name] for name in only or document.EXHIBITS]
     needed = dict.fromkeys(name for exhibit in exhibits for name in exhibit.needs)
     names = sorted(needed, key=lambda name: name != "table3")  # the longest runs start first
-    configs = [_config(name, quick, mnist, digit_seeds) for name in names]
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"--out {out} cannot be made: {error.strerror}") from None
-
-    with Session(store=store, jobs=jobs) as session:
-        ran = dict(zip(names, session.run_all(configs), strict=True))
+    configs = {name: _config(name, quick, mnist, digit_seeds) for name in names}
+    make_folder(out)
+    ran = run_studies(configs, store, jobs)
     studies = {name: ran[name] for name in needed}
-    for study in studies.values():
-        _require_success(study, document.runs_of(study))
 
     if only:
         for exhibit in exhibits:
-            document.write_exhibit(exhibit, studies, out, quick)
+            write_exhibit(exhibit, studies, out, quick)
             print(out / f"{exhibit.name}.{'png' if exhibit.draw else 'csv'}")
         return
     claims = document.write_paper(studies, out, quick, _commit())
@@ -114,15 +107,6 @@ def _config(name: str, quick: bool, mnist: Path | None, digit_seeds: int) -> "Co
         choices = hashlib.sha256(json.dumps([overrides, pins]).encode()).hexdigest()
         study += f"-{'mnist' if mnist else 'sklearn'}-{choices[:6]}"
     return load_config(f"paper/{name}", study=study, overrides=overrides, pins=pins)
-
-
-def _require_success(study: Study, runs: list[Any]) -> None:
-    """Leaving out failed runs would bias a figure without showing it."""
-    if failed := [run for run in runs if run.state != "done"]:
-        raise UserError(
-            f"{len(failed)} runs of {study.name} did not succeed, so nothing was drawn. The first: "
-            f"{failed[0].reason}. To try again, run `hpes delete {study.name}` first"
-        )
 
 
 def _commit() -> str | None:

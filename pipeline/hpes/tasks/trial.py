@@ -34,9 +34,12 @@ class Trial:
 
     def __init__(self, settings: Settings, seed: int) -> None:
         self.settings = s = settings
-        self.schedule = Schedule.spread(
-            s.tick, s.learning_time, s.tests, s.test_time, s.final_test_time
-        )
+        tests = (s.tests, s.test_time, s.final_test_time)
+        self.schedule = Schedule.spread(s.tick, s.learning_time, *tests)
+        self.test_times = self.schedule.learning_times()
+        if s.learning.control and s.protocol == "held-out":
+            # Nothing changes between its tests, and their inputs do not depend on the time.
+            self.schedule = Schedule.spread(s.tick, 0, *tests)
         self.protocol = protocol = PROTOCOLS[s.protocol](s, self.schedule, seed)
         learning, steps = s.learning, protocol.steps_per_input
 
@@ -92,7 +95,7 @@ class Trial:
             "sparsity": gini(weights),
             "neurons": self.network.n_neurons,
             "curve": [score["error"] for score in scores],
-            "curve_time": self.schedule.learning_times(),
+            "curve_time": self.test_times,
         }
 
     def replay(self, simulator: circuit.Simulator | None) -> dict[str, Array]:

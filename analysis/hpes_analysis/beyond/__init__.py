@@ -1,0 +1,1 @@
+"""Figures and tables for the studies that go beyond the paper."""

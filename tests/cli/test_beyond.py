@@ -1,0 +1,114 @@
+"""The real configs, with made-up measures whose right findings are known."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from hpes import UserError, tasks
+from hpes.cli.beyond import EXHIBITS, Topic, gather
+from hpes.record import Choices, Run, Score, Study, Trial, Winner
+from hpes.searching.config import load_config
+from hpes.searching.definition import define
+from hpes.searching.space import contains, extremes
+from hpes_analysis.paper.exhibit import write_exhibit
+
+
+def pretend(objective):
+    """Stands in for simulation. A search tries the two ends of its space, and the last wins."""
+
+    def study(config):
+        definition = define(config, tasks.find(config.task))
+        space = definition.space
+        if all(isinstance(dimension, Choices) for dimension in space.values()):
+            crossed = itertools.product(*(dimension.choices for dimension in space.values()))
+            points = definition.points or [dict(zip(space, c, strict=True)) for c in crossed]
+        else:
+            points = [{name: extremes(d)[end] for name, d in space.items()} for end in (0, -1)]
+
+        def runs(params, seeds):
+            return [Run(s, "done", objective(definition.fixed | params, s)) for s in range(seeds)]
+
+        trials = [Trial(n, point, runs(point, config.seeds)) for n, point in enumerate(points)]
+        winner = Score("winner", 1, definition.fixed | points[-1], runs(points[-1], 5))
+        return Study(config.study, definition, len(trials), trials, Winner(winner))
+
+    return lambda configs: {name: study(config) for name, config in configs.items()}
+
+
+def findings(topic, objective, out, mnist=None):
+    studies = gather(topic, pretend(objective), mnist)
+    for exhibit in EXHIBITS[topic]:
+        written = write_exhibit(exhibit, studies, out, quick=False)
+        assert written.figure or len(written.cells)
+    return EXHIBITS[topic][0].tabulate(studies)
+
+
+@pytest.mark.parametrize("dimensions", [8, 16, 32])
+def test_the_best_point_found_lies_in_the_space_that_is_searched(dimensions):
+    config = load_config(f"binding-{dimensions}d")
+    assert config.fixed["dimensions"] == dimensions
+    assert config.point.keys() == config.space.keys()
+    assert all(contains(config.space[k].dimension, value) for k, value in config.point.items())
+
+
+def test_binding_is_shown_beside_its_control_and_its_ceiling(tmp_path):
+    def objective(params, seed):
+        level = 0.9 if params["control"] else 0.8
+        curve = {"curve": [1, 1 - level], "curve_time": [0, params["learning_time"]]}
+        return {"similarity": level, "cleanup_accuracy": level, "cleanup_ceiling": 1, **curve}
+
+    table = findings(Topic.BINDING, objective, tmp_path)
+    cleanup = table.query("dimensions == 16 and measure == 'cleanup_accuracy'")
+    assert dict(zip(cleanup.network, cleanup["mean"], strict=True)) == pytest.approx(
+        {"learned": 0.8, "control": 0.9, "true binding": 1}
+    )
+
+
+def test_scaling_recovers_known_laws(tmp_path):
+    def objective(params, seed):
+        d = params["dimensions"]
+        neurons = 2 * d * params["neurons_per_dimension"] / (8 * d**1.8)
+        time = params["learning_time"] / (0.7 * d**2.2)
+        return {"similarity": 1 - 0.1 / min(neurons, time)}
+
+    spaun = findings(Topic.SCALING, objective, tmp_path).query("dimensions == 512")
+    assert set(spaun.kind) == {"extrapolated"}
+    np.testing.assert_allclose(spaun.exponent, [1.8, 2.2])
+    np.testing.assert_allclose(spaun.amount, [8 * 512**1.8, 0.7 * 512**2.2])
+
+
+def test_a_law_is_not_fitted_where_the_criterion_is_never_crossed(tmp_path):
+    with pytest.raises(UserError, match="does not cross"):
+        findings(Topic.SCALING, lambda params, seed: {"similarity": 0.5}, tmp_path)
+
+
+def test_the_rates_that_work_are_measured_against_the_best_of_pes(tmp_path):
+    def objective(params, seed):
+        doublings = abs(np.log2(params["supervised_rate"] / 1.6e-3))
+        reach = 1 if params["supervision_ratio"] == 1 else 3
+        return {"error": (1 + seed) * 1.25 ** (doublings / reach), "sparsity": 0.5}
+
+    table = findings(Topic.RULES, objective, tmp_path).query("case == '8 dimensions'")
+    widths = table[table.quantity.str.startswith("decades")]["mean"]
+    np.testing.assert_allclose(widths, [2 * np.log10(2), 6 * np.log10(2), 3], rtol=0.01)
+
+
+def test_only_the_best_point_of_the_digit_search_meets_the_test_digits(tmp_path, monkeypatch):
+    monkeypatch.setattr("hpes.tasks.mnist.verify", lambda folder: None)
+    tested = set()
+
+    def objective(params, seed):
+        accuracy = 0.9 + params["supervision_ratio"] / 20 - seed / 1000
+        if params["test"]:
+            tested.add(params["supervision_ratio"])
+        return {"loss": 1 - accuracy, "validation_accuracy": accuracy, "test_accuracy": accuracy}
+
+    table = findings(Topic.DIGITS, objective, tmp_path, mnist=tmp_path)
+    assert tested == {1.0}
+    assert len(table.query("network == 'learned' and split == 'test'")) == 5
+
+
+def test_digits_without_mnist_are_refused():
+    with pytest.raises(UserError, match="--mnist"):
+        gather(Topic.DIGITS, pretend(None), None)
