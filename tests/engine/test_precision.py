@@ -56,6 +56,22 @@ def test_float32_and_float64_learn_alike_over_seeds():
     assert -0.02 < low <= 0 <= high < 0.02
 
 
+def test_learning_that_pauses_for_whole_windows_matches_nengo():
+    model = learning_network()
+    with model.network:
+        gate = nengo.Node(nengo.processes.Piecewise({0: 1, 0.11: 0, 0.33: 1}))
+        model.learned.learning_rule_type = hpes.HPES(modulation=gate)
+        model.network.connections.pop()
+        nengo.Connection(model.error, model.learned.learning_rule)
+        weights = nengo.Probe(model.learned, "weights", sample_every=0.05)
+    with nengo.Simulator(model.network, progress_bar=False) as reference:
+        reference.run(0.5)
+    with hpes.Simulator(model.network, progress_bar=False, dtype="float64") as sim:
+        sim.run(0.5)
+    for probe in weights, model.output:
+        np.testing.assert_allclose(sim.data[probe], reference.data[probe], rtol=0, atol=1e-12)
+
+
 def test_time_is_exact_after_ten_hours():
     with nengo.Network() as network:
         digits = nengo.Node(nengo.processes.PresentInput(np.arange(10)[:, None], 0.001))

@@ -100,6 +100,58 @@ def test_a_bad_output_names_its_function(value):
         sim.run(0.01)
 
 
+def learner_with_a_node(error=None):
+    """A learning network whose input passes through a function that raises once, at step 70."""
+    errors = [error] if error else []
+
+    def relay(t, x):
+        if errors and t > 0.0695:
+            raise errors.pop()
+        return x
+
+    model = learning_network()
+    with model.network:
+        node = nengo.Node(relay, size_in=2, size_out=2)
+        nengo.Connection(model.post, node)
+        nengo.Connection(node, model.pre, transform=0.1)
+    return model
+
+
+@pytest.mark.parametrize("through_checkpoint", [False, True])
+def test_a_run_carries_on_exactly_after_ctrl_c_in_a_node(through_checkpoint, tmp_path):
+    calm, model = learner_with_a_node(), learner_with_a_node(KeyboardInterrupt)
+    with hpes.Simulator(calm.network, progress_bar=False) as expected:
+        expected.run_steps(200)
+
+    sim = hpes.Simulator(model.network, progress_bar=False)
+    with pytest.raises(KeyboardInterrupt):
+        sim.run_steps(200)
+    assert len(sim.trange()) == len(sim.data[model.output]) == 69
+    if through_checkpoint:
+        with sim:
+            sim.save_checkpoint(tmp_path / "cut.npz")
+        sim = hpes.Simulator.from_checkpoint(tmp_path / "cut.npz", model.network, False)
+    with sim:
+        sim.run_steps(200 - sim.n_steps)
+    np.testing.assert_array_equal(sim.data[model.output], expected.data[calm.output])
+
+
+def test_a_node_that_raised_is_not_asked_about_the_same_time_again():
+    def alarm(t):
+        if round(t, 3) == 0.005:
+            raise TimeoutError
+        return t
+
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(alarm))
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        with pytest.raises(TimeoutError):
+            sim.run_steps(10)
+        assert sim.n_steps == 4
+        sim.run_steps(2)
+    np.testing.assert_allclose(sim.data[probe].ravel() / sim.dt, [1, 2, 3, 4, 4, 6])
+
+
 def test_explain_names_what_runs_in_python_dearest_first():
     model = learning_network()
     with hpes.Simulator(model.network, progress_bar=False) as sim:

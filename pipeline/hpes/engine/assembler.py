@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
+from nengo.exceptions import BuildError
 
 from hpes.engine.instructions import Block, Call, Slice, padded
 from hpes.engine.kernels.compiler import Kernel, loop
@@ -25,6 +26,8 @@ class Arena:
                 if home not in self.starts:
                     self.starts[home], size = size, size + padded(home.size)
                 self.starts[block] = self.starts[home]
+        if size >= 2**31:  # beyond what the indices of a scatter hold
+            raise BuildError(f"The model's signals hold {size:,} values, and the limit is 2³¹")
         self.whole = Block.standalone(size, np.float64)
         for block, start in self.starts.items():
             block.place(self.whole.data[start : start + padded(block.size)])

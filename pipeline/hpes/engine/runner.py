@@ -24,6 +24,7 @@ class Runner:
         self._chunk = 16
         self._unchecked_steps = 0
         self._mid_step = False
+        self._next_stage = 0
         self._is_compiled = len(program.stages) == 1 and isinstance(program.stages[0], Table)
         self._steps = [
             partial(stage.run, 1) if isinstance(stage, Table) else stage.step
@@ -38,7 +39,7 @@ class Runner:
     def run(self, steps: int, report: Callable[[int], None] | None = None) -> None:
         program = self.program
         while steps > 0:
-            now = program.clock.item(0)
+            now = self.n_steps
             due = [recording.next_due(now) for recording in program.python_recordings]
             count = min(steps, self._chunk, program.max_chunk, *[step - now for step in due])
             started = perf_counter()
@@ -53,7 +54,7 @@ class Runner:
                     self._run_with_python(count)
             finally:  # Ctrl-C is raised as the compiled loop returns
                 for recording, step in zip(program.python_recordings, due, strict=True):
-                    if step == program.clock.item(0):
+                    if step == self.n_steps:
                         sample = program.signals[recording.signal]
                         recording.append(sample.toarray() if recording.signal.sparse else sample)
             self._after_chunk(count, perf_counter() - started)
@@ -61,22 +62,37 @@ class Runner:
             if report:
                 report(count)
 
+    def finish_step(self) -> None:
+        """Runs the rest of a step that an exception cut short."""
+        if self._mid_step:
+            self.run(1)
+
     def _run_with_python(self, count: int) -> None:
-        steps = self._steps
-        self._mid_step = True
+        stages, steps, step = self.program.stages, self._steps, None
         try:
+            self._mid_step = True
             with np.errstate(invalid="raise", divide="ignore"):
-                for stage, step in zip(self.program.stages, steps, strict=True):
-                    started = perf_counter()
-                    step()
+                last = perf_counter()
+                for index in range(self._next_stage, len(steps)):
+                    (step := steps[index])()
+                    stage, now = stages[index], perf_counter()
                     if isinstance(stage, PythonStage):
-                        stage.seconds += perf_counter() - started
+                        stage.seconds += now - last
                         stage.samples += 1
+                    last = perf_counter()
                 for _ in range(count - 1):
                     for step in steps:
                         step()
+            self._next_stage = 0
+        except BaseException as error:
+            if step is not None:
+                # Ctrl-C arrives after a compiled stage but within a Python one, which is repeated.
+                index = steps.index(step)
+                repeats = isinstance(error, KeyboardInterrupt) and type(stages[index]) is not Table
+                self._next_stage = index if repeats else (index + 1) % len(steps)
+            raise
         finally:
-            self._mid_step = False
+            self._mid_step = self._next_stage > 0
 
     def _after_chunk(self, count: int, seconds: float) -> None:
         self.seconds += seconds

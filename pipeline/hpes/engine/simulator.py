@@ -169,6 +169,7 @@ class Simulator(nengo.Simulator):
         return Snapshots(self.model.operators, self._origins)
 
     def _state(self) -> Arrays:
+        self._runner.finish_step()
         return self._snapshots.take(self._runner.program)
 
     def _restore(self, state: Arrays) -> list[str]:

@@ -7,6 +7,9 @@ except at s = 0, which carries the trace over. Then, at step k of the window, ex
     W[i] = W₀[i] + Σ_{s < k} a_i(s) drives[s]                          which `weigh_plastic` reads
          = W₀[i] + Σ_{u < k} kicks[i, u] Σ_{u ≤ s < k} λ^(s−u) drives[s]     which `fold` adds up
 
+`filled[0]` is k, and `filled[1]` says whether any of the window's drives is not zero: while
+learning is paused, it costs next to nothing.
+
 W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too small to change
 `high`, so that a very small learning rate still learns in float32.
 """
@@ -30,7 +33,6 @@ def fold(
     low: InOut,
     kicks: InOut,
     drives: InOut,
-    carry: In,
     kicked: Out,
     sums: Out,
     zeros: In,
@@ -39,7 +41,7 @@ def fold(
     window: int,
     decay: float,
 ) -> None:
-    """Adds a whole window to the weights. `carry[u]` is λ^(window − u)."""
+    """Adds a whole window to the weights."""
     for j in range(0, stride, lanes(high)):
         later = splat(high, 0.0)
         for s in range(window - 1, -1, -1):
@@ -61,11 +63,15 @@ def fold(
                 store(high_row, j, after)
                 store(low_row, j, change - (after - before))
 
+
+@inline
+def carry_over(kicks: InOut, carry: In, n_pre: int, window: int) -> None:
+    """Starts each neuron's next window with its trace. `carry[u]` is λ^(window − u)."""
     for i in range(n_pre):
-        own_kicks, carried = offset(kicks, i * window), splat(high, 0.0)
-        for u in range(0, window, lanes(high)):
+        own_kicks, carried = offset(kicks, i * window), splat(kicks, 0.0)
+        for u in range(0, window, lanes(kicks)):
             carried = fma(load(own_kicks, u), load(carry, u), carried)
-            store(own_kicks, u, splat(high, 0.0))
+            store(own_kicks, u, splat(kicks, 0.0))
         trace = total(carried)
         own_kicks[0] = 0.0 if abs(trace) < SMALLEST_TRACE else trace
 
@@ -89,15 +95,17 @@ def advance(
     """Lets the last step's change take effect. Folding at fixed steps keeps runs repeatable."""
     filled[0] += 1
     if filled[0] == window:
-        fold(high, low, kicks, drives, carry, kicked, sums, zeros, n_pre, stride, window, decay)
-        filled[0] = 0
+        if filled[1]:
+            fold(high, low, kicks, drives, kicked, sums, zeros, n_pre, stride, window, decay)
+        carry_over(kicks, carry, n_pre, window)
+        filled[0] = filled[1] = 0
 
 
 @Kernel
 def remember(
     kicks: InOut,
     drives: InOut,
-    filled: In,
+    filled: InOut,
     drive: In,
     spikes: In,
     active: In,
@@ -107,10 +115,13 @@ def remember(
     gain: float,
 ) -> None:
     """Notes this step's change."""
-    step = filled[0]
+    step, size = filled[0], splat(drive, 0.0)
     for j in range(0, n, LANES):
         value = load(drive, j)
-        store(drives, step * stride + j, where(abs(value) < SMALLEST_DRIVE, 0.0, value))
+        value = where(abs(value) < SMALLEST_DRIVE, 0.0, value)
+        store(drives, step * stride + j, value)
+        size = size + abs(value)
+    filled[1] |= total(size) != 0
     for k in range(active[0]):
         i = active[k + 1]
         kicks[i * window + step] += gain * spikes[i]
@@ -136,12 +147,13 @@ def weigh_plastic(
     decay: float,
 ) -> None:
     """`y = base + Σ x[i] W[i]` over the active rows. `steps` lists 0, 1, 2, …"""
-    steps[0] = filled[0]
-    add_rows(traces, zeros, kicks, window, x, active, window)
-    trace = 0.0
-    for s in range(filled[0]):
-        trace = trace * decay + traces[s]
-        traces[s] = trace
+    steps[0] = filled[0] * filled[1]
+    if steps[0]:
+        add_rows(traces, zeros, kicks, window, x, active, steps[0])
+        trace = 0.0
+        for s in range(steps[0]):
+            trace = trace * decay + traces[s]
+            traces[s] = trace
     add_rows(sums, zeros, high, stride, x, active, stride)
     add_rows(sums, sums, drives, stride, traces, steps, stride)
     add_widened(y, base, sums, n)

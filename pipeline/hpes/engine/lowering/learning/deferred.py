@@ -64,7 +64,7 @@ class DeferredMatrix:
         self.stride, self.window = self.weights.stride, window_length(n, n_pre)
         self.kicks = Block.standalone(n_pre * self.window, dtype)
         self.drives = Block.standalone(self.window * self.stride, dtype)
-        self.filled = Block.standalone(1, np.int64, -1)
+        self.filled = Block.standalone(2, np.int64, [-1, 0])
         for name in ("kicks", "drives", "filled"):
             context.hidden_state[owner, name] = getattr(self, name)
         self._advanced, self._rules_left = False, len(parts.rules)
