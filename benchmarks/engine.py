@@ -6,11 +6,13 @@ is the best of its turns, so that a busy moment counts against none of them.
 
 import argparse
 import multiprocessing
+import os
 import re
 import resource
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from time import perf_counter
@@ -32,7 +34,7 @@ LARGEST = 5000, 2500
 class Cost(NamedTuple):
     build: float  # s
     step: float  # µs
-    memory: float  # MB, above that of a process that has run a tiny network
+    memory: float  # MB, above that of a process that has run a few tiny networks
 
 
 def peak_memory() -> float:
@@ -56,10 +58,11 @@ class Bench:
     @classmethod
     def start(cls, back_end: str) -> None:
         nengo.rc["decoder_cache"]["enabled"] = "False"
+        os.environ.setdefault("PYOPENCL_CTX", "0")
         before, started = peak_memory(), perf_counter()
         cls.simulator = import_module(back_end).Simulator
         threadpool_limits(1)
-        for rule in "PES", "BCM":
+        for rule in ["PES", "BCM", *["hPES"] * (back_end != "nengo_ocl")]:
             with cls.simulator(full_weights(rule, 20, 20), progress_bar=False) as sim:
                 sim.step()
         cls.start_up = perf_counter() - started, peak_memory() - before
@@ -73,7 +76,7 @@ class Bench:
         before = peak_memory()
         cls.sim, seconds = timed(cls.simulator, CASES[name].make(), progress_bar=False)
         cls.steps = 4
-        cls.sim.run_steps(cls.steps)
+        cls.sim.run_steps(cls.steps, progress_bar=False)
         memory = peak_memory() - before
         if seconds < SECONDS_A_TURN:
             for _ in range(TURNS):
@@ -84,7 +87,8 @@ class Bench:
 
     @classmethod
     def step(cls) -> float:
-        while (seconds := timed(cls.sim.run_steps, cls.steps)[1]) < SECONDS_A_TURN:
+        run = partial(cls.sim.run_steps, progress_bar=False)
+        while (seconds := timed(run, cls.steps)[1]) < SECONDS_A_TURN:
             cls.sim.clear_probes()
             cls.steps = int(cls.steps * min(1.2 * SECONDS_A_TURN / seconds, 30)) + 1
         cls.sim.clear_probes()
@@ -112,10 +116,11 @@ def compare(name: str) -> dict[str, Cost]:
         try:
             built[back_end] = pool.submit(Bench.build, name).result()
             processes[back_end] = pool
-        except Exception:
+        except Exception as error:
             pool.shutdown()
-            if back_end != "nengo_ocl":  # which lacks hPES, among other things
+            if back_end != "nengo_ocl":
                 raise
+            print(f"nengo-ocl cannot run {name}: {error!r}", file=sys.stderr)
     turns = [{b: p.submit(Bench.step).result() for b, p in processes.items()} for _ in range(TURNS)]
     for pool in processes.values():
         pool.submit(Bench.close)

@@ -11,6 +11,7 @@ from hpes.engine.assembler import Table
 from hpes.engine.program import Program, PythonStage
 
 CHUNK_SECONDS = 0.05
+STEPS_FOR_EACH_TIMED = 50
 STEPS_BETWEEN_CHECKS = 256
 """Scanning for NaN costs about a step, so single steps are not each followed by a scan."""
 
@@ -72,18 +73,20 @@ class Runner:
         try:
             self._mid_step = True
             with np.errstate(invalid="raise", divide="ignore"):
-                last = perf_counter()
-                for index in range(self._next_stage, len(steps)):
-                    (step := steps[index])()
-                    stage, now = stages[index], perf_counter()
-                    if isinstance(stage, PythonStage):
-                        stage.seconds += now - last
-                        stage.samples += 1
+                timed = 1 + count // STEPS_FOR_EACH_TIMED
+                for _ in range(timed):
                     last = perf_counter()
-                for _ in range(count - 1):
+                    for index in range(self._next_stage, len(steps)):
+                        (step := steps[index])()
+                        seconds, stage = perf_counter() - last, stages[index]
+                        if isinstance(stage, PythonStage):
+                            stage.seconds += seconds
+                            stage.samples += 1
+                        last = perf_counter()
+                    self._next_stage = 0
+                for _ in range(count - timed):
                     for step in steps:
                         step()
-            self._next_stage = 0
         except BaseException as error:
             if step is not None:
                 # Ctrl-C arrives after a compiled stage but within a Python one, which is repeated.
