@@ -100,6 +100,7 @@ def test_times_take_units(load, text, seconds):
         ('sampler = "grid"\n' + CLEAN, "space.supervision_ratio: a grid needs"),
         ("start = [{ supervision_ratio = 2 }]\n" + CLEAN, "outside space.supervision_ratio"),
         ('time_budget = "soon"\n' + CLEAN, 'time_budget: "soon" is not a time'),
+        (CLEAN.replace("= 7", "=\xa07"), r"line 2.*trials =\\xa07"),
         ("task = binding", "not valid TOML.*line 1"),
         ("x = " + "[" * 100_000, "not valid TOML"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),

@@ -212,13 +212,20 @@ def load_config(
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise UserError(f"{source} is over {MAX_CONFIG_BYTES:,} bytes; is it a config?")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
     except OSError as error:
         raise UserError(f"cannot read {source}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{source} is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{source} is not valid TOML: {error}") from None
+        # Its repr shows what an editor hides, such as a no-break space.
+        lines = [
+            text.split("\n")[int(n) - 1]
+            for n in re.findall(r"line (\d+), column \d+.$", str(error))
+        ]
+        quoted = f": {lines[-1][:100]!r}" if lines else ""
+        raise UserError(f"{source} is not valid TOML: {error}{quoted}") from None
     return make_config(
         table | dict(overrides or {}),
         study=path.stem if study is None else study,

@@ -96,12 +96,10 @@ def package_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {p: metadata.version(p) for p in packages}
 
 
-def code_of(source: Source) -> dict[str, str]:
+def shared_code() -> dict[str, str]:
     """What two machines must share, beyond the task's version, to give the same results."""
     code = {name: package_versions()[name] for name in ("hpes", "nengo")}
-    if source.built_in:
-        code["the source of the tasks and the engine"] = fingerprints.simulation_fingerprint()
-    return code
+    return code | {"the source of the tasks and the engine": fingerprints.simulation_fingerprint()}
 
 
 def _built_in(name: str) -> Task:

@@ -64,7 +64,7 @@ def combined(studies: Sequence[Progress]) -> Progress:
 
 
 class Display:
-    """A bar on a terminal or in a notebook; in a log file, a line now and then."""
+    """A bar on a terminal; in a log file or a notebook, a line now and then."""
 
     def __init__(self) -> None:
         from rich.console import Console

@@ -11,6 +11,7 @@ import io
 import os
 import random
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -101,6 +102,12 @@ def _seed_global_generators(seed: int) -> None:
     np.random.seed(seed)  # noqa: NPY002
 
 
+def _turn_off_decoder_cache() -> None:
+    """Each seed would add an entry that is never read, under a lock that all runners share."""
+    if nengo := sys.modules.get("nengo"):
+        nengo.rc["decoder_cache"]["enabled"] = "False"
+
+
 def _reason(error: BaseException) -> str:
     if isinstance(error, BadResult | UserError):
         text = str(error)
@@ -156,5 +163,6 @@ def main(channel: int, lifeline: int) -> None:
                 connection.send(Reply(None, unfit=str(error)))
                 continue
             _seed_global_generators(request.seed)
+            _turn_off_decoder_cache()
             connection.send(STARTED)
             connection.send(Reply(*evaluate(task, request)))

@@ -8,7 +8,7 @@ from hpes import tasks
 from hpes.contract import Task
 from hpes.errors import UserError
 from hpes.searching.leases import Every
-from hpes.searching.objectives import Source, code_of, load_task
+from hpes.searching.objectives import Source, load_task, shared_code
 from hpes.searching.worker import Backoff, Unfit, Worker
 from hpes.stores.contract import Store
 from hpes.stores.documents import Header
@@ -76,7 +76,7 @@ class _Offer:
             self._tasks[name] = Source(name), load_task(Source(name))
         source, task = self._tasks[name]
         theirs = {f"the version of {name}": version, **header.code}
-        ours = {f"the version of {name}": task.version, **code_of(source)}
+        ours = {f"the version of {name}": task.version, **shared_code()}
         for what in theirs:
             if ours.get(what) != theirs[what]:
                 raise UserError(

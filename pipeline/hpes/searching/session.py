@@ -15,7 +15,7 @@ from hpes.searching.config import Config
 from hpes.searching.definition import define, differences, doubts, planned_trials
 from hpes.searching.driver import Driver
 from hpes.searching.leases import MIN_LEASE, Seat
-from hpes.searching.objectives import Source, code_of, load_task
+from hpes.searching.objectives import Source, load_task, shared_code
 from hpes.searching.progress import Display, combined
 from hpes.searching.samplers import Sampler, make_sampler
 from hpes.searching.worker import Backoff, Worker
@@ -101,7 +101,7 @@ class Session:
             planned_trials(config, definition),
             self._lease,
             config.trial_timeout,
-            code_of(source),
+            shared_code(),
             reference=source.absolute_reference,
         )
         plan = _Plan(config, source, task, make_sampler(definition), header)
@@ -162,6 +162,6 @@ def _require_same(stored: Header, plan: _Plan) -> None:
         more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
         raise UserError(
             f"the study {stored.name!r} was started with another definition: "
-            f"{'; '.join(changes[:5])}{more}. Give this one a new name with --study, "
-            f"or remove the old one with `hpes delete {shlex.quote(stored.name)}`"
+            f"{'; '.join(changes[:5])}{more}. Give this one a new name with --study (in Python, "
+            f"study=), or remove the old one with `hpes delete {shlex.quote(stored.name)}`"
         )

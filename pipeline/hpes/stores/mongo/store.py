@@ -169,7 +169,8 @@ class MongoStore:
     ) -> list[Job]:
         query = _own(header, keys) | ({"state": {"$nin": [NEW, RUNNING]}} if finished else {})
         left_out = {"misc": False} | ({} if logs else {"hpes.log": False})
-        found = self._jobs.find(query, left_out, hint=BY_KEY)
+        # A driver polls for a few keys; by state, the server would walk every finished job.
+        found = self._jobs.find(query, left_out, hint=BY_KEY if finished and keys else None)
         documents = sorted(found, key=lambda document: str(document["_id"]))
         return [job for job in map(layout.job_of, documents) if job]
 
