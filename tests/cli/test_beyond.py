@@ -6,48 +6,43 @@ import numpy as np
 import pytest
 
 from hpes import UserError, tasks
-from hpes.cli.beyond import EXHIBITS, Topic, gather
-from hpes.record import Choices, Run, Score, Study, Trial, Winner
+from hpes.cli.beyond import EXHIBITS, Topic, plan
+from hpes.record import Run, Score, Study, Trial, Winner
 from hpes.searching.config import load_config
 from hpes.searching.definition import define
-from hpes.searching.space import contains, extremes
+from hpes.searching.space import contains
 from hpes_analysis.paper.exhibit import write_exhibit
 
 
-def pretend(objective):
-    """Stands in for simulation. A search tries the two ends of its space, and the last wins."""
+def pretend(config, objective):
+    """Stands in for simulation. A search's winner is the upper end of its space."""
+    definition = define(config, tasks.find(config.task))
+    space = definition.space
+    if config.sampler == "grid":
+        crossed = itertools.product(*(dimension.choices for dimension in space.values()))
+        points = definition.points or [dict(zip(space, c, strict=True)) for c in crossed]
+    else:
+        points = [{name: dimension.high for name, dimension in space.items()}]
 
-    def study(config):
-        definition = define(config, tasks.find(config.task))
-        space = definition.space
-        if all(isinstance(dimension, Choices) for dimension in space.values()):
-            crossed = itertools.product(*(dimension.choices for dimension in space.values()))
-            points = definition.points or [dict(zip(space, c, strict=True)) for c in crossed]
-        else:
-            points = [{name: extremes(d)[end] for name, d in space.items()} for end in (0, -1)]
+    def runs(params, seeds):
+        return [Run(s, "done", objective(definition.fixed | params, s)) for s in range(seeds)]
 
-        def runs(params, seeds):
-            return [Run(s, "done", objective(definition.fixed | params, s)) for s in range(seeds)]
-
-        trials = [Trial(n, point, runs(point, config.seeds)) for n, point in enumerate(points)]
-        winner = Score("winner", 1, definition.fixed | points[-1], runs(points[-1], 5))
-        return Study(config.study, definition, len(trials), trials, Winner(winner))
-
-    return lambda configs: {name: study(config) for name, config in configs.items()}
+    trials = [Trial(n, point, runs(point, config.seeds)) for n, point in enumerate(points)]
+    winner = Score("winner", 0, definition.fixed | points[0], runs(points[0], 5))
+    return Study(config.study, definition, len(trials), trials, Winner(winner))
 
 
 def findings(topic, objective, out, mnist=None):
-    studies = gather(topic, pretend(objective), mnist)
+    studies = {name: pretend(config, objective) for name, config in plan(topic, mnist).items()}
     for exhibit in EXHIBITS[topic]:
         written = write_exhibit(exhibit, studies, out, quick=False)
         assert written.figure or len(written.cells)
     return EXHIBITS[topic][0].tabulate(studies)
 
 
-@pytest.mark.parametrize("dimensions", [8, 16, 32])
-def test_the_best_point_found_lies_in_the_space_that_is_searched(dimensions):
-    config = load_config(f"binding-{dimensions}d")
-    assert config.fixed["dimensions"] == dimensions
+@pytest.mark.parametrize("name", ["binding-8d", "binding-16d", "binding-32d", "beyond/digits"])
+def test_the_best_point_found_lies_in_the_space_that_is_searched(name):
+    config = load_config(name)
     assert config.point.keys() == config.space.keys()
     assert all(contains(config.space[k].dimension, value) for k, value in config.point.items())
 
@@ -94,21 +89,17 @@ def test_the_rates_that_work_are_measured_against_the_best_of_pes(tmp_path):
     np.testing.assert_allclose(widths, [2 * np.log10(2), 6 * np.log10(2), 3], rtol=0.01)
 
 
-def test_only_the_best_point_of_the_digit_search_meets_the_test_digits(tmp_path, monkeypatch):
-    monkeypatch.setattr("hpes.tasks.mnist.verify", lambda folder: None)
-    tested = set()
-
+def test_only_the_best_point_meets_the_test_digits(tmp_path, monkeypatch):
     def objective(params, seed):
-        accuracy = 0.9 + params["supervision_ratio"] / 20 - seed / 1000
-        if params["test"]:
-            tested.add(params["supervision_ratio"])
-        return {"loss": 1 - accuracy, "validation_accuracy": accuracy, "test_accuracy": accuracy}
+        assert params["test"]
+        return {"validation_accuracy": 0.5, "test_accuracy": 0.25 if params["control"] else 0.75}
 
+    monkeypatch.setattr("hpes.tasks.mnist.verify", lambda folder: None)
     table = findings(Topic.DIGITS, objective, tmp_path, mnist=tmp_path)
-    assert tested == {1.0}
-    assert len(table.query("network == 'learned' and split == 'test'")) == 5
+    assert list(table.query("network == 'learned' and split == 'test'").percent) == [75] * 5
+    assert "test" not in load_config("beyond/digits").fixed
 
 
 def test_digits_without_mnist_are_refused():
     with pytest.raises(UserError, match="--mnist"):
-        gather(Topic.DIGITS, pretend(None), None)
+        plan(Topic.DIGITS, None)

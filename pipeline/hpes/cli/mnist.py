@@ -5,6 +5,7 @@ from pathlib import Path
 import typer
 
 from hpes.cli.running import run_app
+from hpes.cli.studies import make_folder
 from hpes.tasks import mnist
 
 app = typer.Typer(add_completion=False)
@@ -13,6 +14,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def download(folder: Path, mirror: str = mnist.MIRROR) -> None:
     """Download MNIST (11 MB) into FOLDER and verify it. Files already there are only verified."""
+    make_folder(folder)
     mnist.download(folder, mirror)
     print(f"MNIST is in {folder}")
 
