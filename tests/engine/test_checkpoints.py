@@ -88,6 +88,42 @@ def test_another_network_is_refused_by_name(make, message, path):
         resume(make(), path)
 
 
+def wired(gate=0, taught="a", function=None):
+    model = learning_network()
+    with model.network:
+        gates = nengo.Node(1), nengo.Node(1)
+        rules = {"a": hpes.HPES(modulation=gates[gate]), "b": nengo.PES()}
+        ends = model.pre.neurons, model.post.neurons
+        learned = nengo.Connection(*ends, transform=np.zeros((45, 60)), learning_rule_type=rules)
+        nengo.Connection(model.stimulus, learned.learning_rule[taught], function=function)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"gate": 1}, "modulation"), ({"taught": "b"}, "its post"), ({"function": abs}, "function")],
+)
+def test_other_wiring_is_refused(change, message, path):
+    save(wired(), path)
+    with pytest.raises(hpes.UserError, match=message):
+        resume(wired(**change), path)
+
+
+def test_an_assigned_input_is_saved(path):
+    with nengo.Network() as network:
+        level = nengo.Node(0.5)
+        probe = nengo.Probe(level)
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        sim.signals[sim.model.sig[level]["out"]] = -0.9
+        sim.save_checkpoint(path)
+    with hpes.Simulator.from_checkpoint(path, network, progress_bar=False) as sim:
+        sim.step()
+        assert sim.data[probe].item() == -0.9
+        sim.reset()
+        sim.step()
+        assert sim.data[probe].item() == 0.5
+
+
 def test_other_weights_are_refused(path):
     model = learning_network("decoders")
     save(model, path)

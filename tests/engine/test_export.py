@@ -34,7 +34,7 @@ def with_signal_set(model, learned):
     """The same, from the original network with its learned signal put in place and frozen."""
     is_voja = isinstance(model.learned.learning_rule_type, nengo.Voja)
     owner, name = (model.post, "encoders") if is_voja else (model.learned, "weights")
-    values = learned._runner.program.signals[learned.model.sig[owner][name]]
+    values = learned._program.signals[learned.model.sig[owner][name]]
     model.stimulus.output = VALUE
     with model.network:
         spikes = nengo.Probe(model.post.neurons)
@@ -57,6 +57,16 @@ def test_exported_weights_give_the_same_spikes_on_the_stock_simulator(form, tmp_
     expected = with_signal_set(model, sim)
     assert expected.any()
     np.testing.assert_array_equal(in_plain_nengo(weights, **options), expected)
+
+
+def test_a_solver_that_nengo_ignores_changes_nothing():
+    with nengo.Network() as network:
+        network.config[nengo.Connection].solver = nengo.solvers.LstsqL2(weights=True)
+        pool = nengo.Ensemble(2, 1).neurons
+        with pytest.warns(UserWarning, match="solver"):
+            connection = nengo.Connection(pool, pool, transform=np.eye(2))
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        assert sim.export(connection).weights.tolist() == [[1, 0], [0, 1]]
 
 
 def test_slices_become_zeros_in_the_whole_matrix():

@@ -110,6 +110,7 @@ def learner_with_a_node(error=None):
         return x
 
     model = learning_network()
+    model.pre.noise = nengo.processes.WhiteNoise(nengo.dists.Gaussian(0, 0.01))
     with model.network:
         node = nengo.Node(relay, size_in=2, size_out=2)
         nengo.Connection(model.post, node)
@@ -150,6 +151,55 @@ def test_a_node_that_raised_is_not_asked_about_the_same_time_again():
         assert sim.n_steps == 4
         sim.run_steps(2)
     np.testing.assert_allclose(sim.data[probe].ravel() / sim.dt, [1, 2, 3, 4, 4, 6])
+
+
+def test_a_node_can_clear_the_probes_but_not_reset_its_simulator():
+    def logger(t):
+        if round(t * 1000) % 700 == 0 and t > 0:
+            action()
+
+    with nengo.Network() as network:
+        nengo.Node(logger)
+        probe = nengo.Probe(nengo.Node(np.arange(500)))
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        action = sim.clear_probes
+        sim.run_steps(2000)
+        assert sim.data[probe].tolist() == 601 * [list(range(500))]
+        for action in sim.reset, sim.step:  # noqa: B007
+            with pytest.raises(SimulationError, match="cannot run, reset"):
+                sim.run_steps(1000)
+
+
+def test_neurons_that_differ_only_in_a_plain_attribute_step_apart():
+    class Scaled(nengo.RectifiedLinear):
+        def __init__(self, factor):
+            super().__init__()
+            self.factor = factor
+
+        def step(self, dt, J, output):
+            output[...] = self.factor
+
+    def make():
+        both = nengo.Node(size_in=2)
+        for factor in 1, 2:
+            pool = nengo.Ensemble(1, 1, neuron_type=Scaled(factor))
+            nengo.Connection(pool.neurons, both[factor - 1], synapse=None)
+        return nengo.Probe(both)
+
+    assert [record[-1].tolist() for record in on_both(make)] == [[1, 2], [1, 2]]
+
+
+def test_a_rule_whose_shapes_nengo_refuses_is_refused():
+    with nengo.Network() as network:
+        pool = nengo.Ensemble(30, 1).neurons
+        nengo.Connection(
+            pool, pool[20:], transform=np.zeros((10, 30)), learning_rule_type=nengo.BCM()
+        )
+    with (
+        hpes.Simulator(network, progress_bar=False) as sim,
+        pytest.raises(ValueError, match="shape"),
+    ):
+        sim.step()
 
 
 def test_explain_names_what_runs_in_python_dearest_first():

@@ -33,18 +33,28 @@ def assert_identical(found, expected):
         np.testing.assert_array_equal(one, other)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_float64_matches_nengo(seed):
+def both_simulators(seed):
     network = RandomNetwork(seed).network
-    # Nengo's optimiser reorders operators, and so hands out other seeds for noise.
-    expected = run(nengo.Simulator(network, progress_bar=False, optimize=False), STEPS)
-    # Both optimisers give Poisson ensembles one generator to share.
+    # Both optimisers give Poisson ensembles one generator to share, and Nengo's also reorders
+    # operators, which hands out other seeds for noise.
     n_poisson = sum(type(e.neuron_type) is nengo.PoissonSpiking for e in network.ensembles)
     optimize = seed % 5 > 0 and n_poisson < 2
-    sim = hpes.Simulator(network, progress_bar=False, dtype="float64", optimize=optimize)
-    for probe, found, wanted in zip(sim.model.probes, run(sim, STEPS), expected, strict=True):
+    return (
+        nengo.Simulator(network, progress_bar=False, optimize=False),
+        hpes.Simulator(network, progress_bar=False, optimize=optimize, dtype="float64"),
+    )
+
+
+def assert_same_run(reference, sim, steps):
+    records = zip(sim.model.probes, run(sim, steps), run(reference, steps), strict=True)
+    for probe, found, wanted in records:
         tolerance = 1e-9 * abs(wanted).max() + 1e-13
         np.testing.assert_allclose(found, wanted, rtol=0, atol=tolerance, err_msg=str(probe))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_float64_matches_nengo(seed):
+    assert_same_run(*both_simulators(seed), STEPS)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])
@@ -61,6 +71,15 @@ def test_no_way_of_interrupting_a_run_changes_it(seed, tmp_path):
     network = RandomNetwork(seed).network
     resumed = hpes.Simulator.from_checkpoint(tmp_path / "checkpoint.npz", network, False)
     assert_identical(run(resumed, STEPS - first), expected)
+
+
+@pytest.mark.parametrize("seed", SEEDS[1::4])
+def test_reset_forgets_all_that_nengo_forgets(seed):
+    simulators = both_simulators(seed)
+    for sim in simulators:
+        sim.run_steps(57)
+        sim.reset(seed=5)
+    assert_same_run(*simulators, 60)
 
 
 def test_a_pickled_simulator_carries_on_exactly():
@@ -82,7 +101,7 @@ def test_the_networks_reach_every_kernel_and_every_form_of_learning():
     kernels, forms = set(), set()
     for seed in SEEDS:
         with hpes.Simulator(RandomNetwork(seed).network, progress_bar=False) as sim:
-            program = sim._runner.program
+            program = sim._program
         tables = [stage for stage in program.stages if isinstance(stage, Table)]
         kernels |= {call.kernel for table in tables for call in table.calls}
         forms |= {type(matrix) for matrix in program.context.learned.values()}

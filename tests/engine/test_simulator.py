@@ -79,6 +79,25 @@ def test_a_signal_that_was_optimised_away_says_how_to_keep_it():
         assert sim.signals[sim.model.sig[model.pre.neurons]["in"]].any()
 
 
+def test_neurons_can_be_reset_by_hand_as_in_nengo():
+    model, outputs = learning_network(), []
+    for kind, options in (nengo.Simulator, {}), (hpes.Simulator, {"dtype": "float64"}):
+        with kind(model.network, progress_bar=False, optimize=False, **options) as sim:
+            sim.run(0.05)
+            state = sim.model.sig[model.post.neurons]
+            sim.signals[state["voltage"]][:] = 0
+            sim.signals[state["refractory_time"]][:] = 0.02
+            sim.run(0.05)
+        outputs.append(sim.data[model.output])
+    np.testing.assert_allclose(*outputs, atol=1e-9)
+
+
+def test_a_signal_that_no_kernel_keeps_is_never_read_as_zero():
+    model = learning_network()
+    with simulator(model.network, optimize=False) as sim, pytest.raises(SignalError):
+        sim.signals[sim.model.sig[model.learned.learning_rule]["delta"]]
+
+
 def test_a_progress_bar_sees_each_run_end():
     class Bar(ProgressBar):
         def update(self, progress):
@@ -95,10 +114,10 @@ def test_a_model_that_diverges_raises_as_in_nengo():
     with nengo.Network(seed=0) as network:
         runaway = nengo.Node(size_in=1)
         nengo.Connection(nengo.Node(1), runaway)
-        nengo.Connection(runaway, runaway, transform=1e3)
+        nengo.Connection(runaway, runaway, transform=1e4)
         nengo.Connection(runaway, nengo.Ensemble(20, 1, label="victim"))
     with simulator(network) as sim, pytest.raises(FloatingPointError, match="victim"):
-        sim.run(2)
+        sim.run(0.25)
 
 
 def test_memory_does_not_grow_with_simulated_time():

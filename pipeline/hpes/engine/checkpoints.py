@@ -55,8 +55,8 @@ class Checkpoint:
             saved = self.objects[place]["facts"] if place in self.objects else {}
             if (reason := difference(saved, facts)) is None:
                 continue
-            is_other_input = isinstance(obj, nengo.Node) and reason.find("its output") >= 0
-            if not (is_other_input or isinstance(obj, nengo.Probe)):
+            same_sizes = all(saved.get(size) == facts.get(size) for size in ("size_in", "size_out"))
+            if not (isinstance(obj, nengo.Probe) or (isinstance(obj, nengo.Node) and same_sizes)):
                 raise self.refusal(f"{origins.describe(obj)}: {reason if saved else 'it is new'}")
             changed.add(place)
         self.state = {k: v for k, v in self.state.items() if owner_of(k) not in changed}

@@ -10,6 +10,7 @@ from nengo.ensemble import Neurons
 
 from hpes.engine import archives
 from hpes.engine.archives import StrPath
+from hpes.engine.fingerprints import flatten
 from hpes.errors import UserError
 
 KIND = "hpes weights"
@@ -80,7 +81,8 @@ def export(model: Model, signals: Any, connection: nengo.Connection) -> LearnedW
     weights = _matrix(model, signals, connection)
     if not isinstance(connection.pre_obj, nengo.Ensemble) or pre is None:
         weights = _unsliced(weights.T, connection.pre_slice, connection.pre_obj.size_out).T
-    if post is not None and connection.solver.weights:
+    between_ensembles = pre is connection.pre_obj and post is connection.post_obj
+    if between_ensembles and connection.solver.weights:
         weights /= model.params[post].gain[:, None]
     else:
         weights = _unsliced(weights, connection.post_slice, connection.post_obj.size_in)
@@ -125,14 +127,8 @@ def _tuning(model: Model, ensemble: nengo.Ensemble | None) -> Tuning | None:
 
 def _fixed_traits(ensemble: nengo.Ensemble) -> Tuning:
     """What `connect` checks rather than sets, since other connections depend on it."""
-    neurons = ensemble.neuron_type
-    constants = {name: getattr(neurons, name) for name in nengo.params.iter_params(neurons)}
-    return {
-        "n_neurons": int(ensemble.n_neurons),
-        "dimensions": int(ensemble.dimensions),
-        "radius": float(ensemble.radius),
-        "neuron_type": type(neurons).__name__,
-    } | {name: float(v) for name, v in constants.items() if isinstance(v, int | float)}
+    traits = {n: getattr(ensemble, n) for n in ("n_neurons", "dimensions", "radius", "neuron_type")}
+    return {name: value for name, value in flatten("", traits, {}) if "initial_state" not in name}
 
 
 def _check(end: str, obj: Any, tuning: Tuning | None, size: int) -> None:

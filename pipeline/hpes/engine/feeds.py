@@ -36,16 +36,26 @@ class Feed:
 
     def start(self, rng: np.random.RandomState) -> None:
         self._step = self.process.make_step((0,), (self.size,), self.dt, rng, {})
+        self._rng = rng if isinstance(self.process, WhiteNoise) else None
+        self._before: Any = None
         self._at_steps = self._vectorised(rng)
         self._rows = self.table.values.reshape(-1, self.size)
 
     def fill(self, first: int, count: int) -> None:
+        self._before = self._rng and self._rng.get_state()
         self.first_step.data[0] = first
         if count > FEW_STEPS:
             self._rows[:count] = self._at_steps(np.arange(first, first + count))
             return
         for row in range(count):
             self._rows[row] = self._step((first + row) * self.dt)
+
+    def take_back(self, first_unused: int) -> None:
+        """Undoes the draws for steps that an interrupted run did not reach."""
+        first = self.first_step.data.item(0)
+        if self._rng and self._before:
+            self._rng.set_state(self._before)
+            self.fill(first, first_unused - first)
 
     def _vectorised(self, rng: np.random.RandomState) -> Callable[[np.ndarray], np.ndarray]:
         """The step function for an array of step numbers, rounding just as Nengo's does."""

@@ -8,6 +8,7 @@ from typing import Any
 import nengo
 import numpy as np
 import scipy.sparse
+from nengo.base import NengoObject
 from nengo.builder import Model
 from nengo.connection import LearningRule
 from nengo.ensemble import Neurons
@@ -28,16 +29,19 @@ def fingerprint(model: Model, origins: Origins, obj: Any) -> Fingerprint:
         facts = _attributes(obj, "n_neurons", "dimensions", "radius", "neuron_type", "noise")
         facts |= {"seed": model.seeds[obj]} | _attributes(built, "gain", "bias", "encoders")
     elif isinstance(obj, nengo.Connection):
-        facts = {"pre": _end(origins, obj.pre_obj), "post": _end(origins, obj.post_obj)}
+        facts = {"pre": obj.pre_obj, "post": obj.post_obj}
         facts["pre_slice"] = np.arange(obj.pre_obj.size_out)[obj.pre_slice]
         facts["post_slice"] = np.arange(obj.post_obj.size_in)[obj.post_slice]
-        facts |= _attributes(obj, "synapse", "learning_rule_type") | {"weights": built.weights}
+        facts |= _attributes(obj, "synapse", "learning_rule_type")
+        if isinstance(obj.pre_obj, nengo.Node):  # else the weights tell
+            facts["function"] = obj.function
+        facts["weights"] = built.weights
     elif isinstance(obj, nengo.Node):
         facts = _attributes(obj, "size_in", "size_out", "output")
     else:
-        facts = {"target": _end(origins, obj.obj), "slice": str(obj.slice)}
+        facts = {"target": obj.obj, "slice": str(obj.slice)}
         facts |= _attributes(obj, "attr", "synapse", "sample_every")
-    return dict(_flatten("", facts))
+    return dict(flatten("", facts, origins.paths))
 
 
 def difference(saved: Fingerprint, current: Fingerprint) -> str | None:
@@ -59,23 +63,29 @@ def _attributes(obj: Any, *names: str) -> dict[str, Any]:
     return {name: getattr(obj, name) for name in names}
 
 
-def _end(origins: Origins, obj: Any) -> str:
+def _place(obj: Any, paths: Mapping[Any, str]) -> str:
     if isinstance(obj, Neurons):
-        return f"{_end(origins, obj.ensemble)}.neurons"
+        return f"{_place(obj.ensemble, paths)}.neurons"
     if isinstance(obj, LearningRule):
-        return f"{_end(origins, obj.connection)}.learning_rule"
-    return origins.paths.get(obj, type(obj).__name__)
+        rules = obj.connection.learning_rule
+        rules = [*rules.values()] if isinstance(rules, dict) else rules
+        index = rules.index(obj) if isinstance(rules, list) else 0
+        return f"{_place(obj.connection, paths)}.learning_rule[{index}]"
+    return paths.get(obj, type(obj).__name__)
 
 
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, FrozenObject):
+def flatten(name: str, value: Any, paths: Mapping[Any, str]) -> Iterator[tuple[str, Any]]:
+    """A value's parts, by dotted names, as JSON can hold them."""
+    if isinstance(value, NengoObject | Neurons | LearningRule):
+        value = _place(value, paths)
+    elif isinstance(value, FrozenObject):
         yield name, type(value).__name__
         value = _attributes(value, *iter_params(value))
     elif isinstance(value, list | tuple):
         value = dict(enumerate(value))
     if isinstance(value, Mapping):
         for key, part in value.items():
-            yield from _flatten(f"{name}.{key}" if name else key, part)
+            yield from flatten(f"{name}.{key}" if name else key, part, paths)
     elif scipy.sparse.issparse(value):
         entries = scipy.sparse.coo_array(value)
         yield name, _summary(entries.data, np.ravel_multi_index(entries.coords, value.shape))

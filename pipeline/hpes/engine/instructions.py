@@ -38,7 +38,8 @@ class Block:
     __slots__ = ("address", "data", "dtype", "initial", "size")
 
     def __init__(self, size: int, initial: ArrayLike | None = None) -> None:
-        self.size, self.initial = size, initial
+        self.size = size
+        self.initial: Any = initial
         self.dtype: np.dtype = np.dtype(np.float64)
         self.data: Any = None
 
@@ -56,8 +57,10 @@ class Block:
     def place(self, data: np.ndarray) -> None:
         self.data, self.address = data, data.ctypes.data
         if self.initial is not None:
-            data[: self.size] = np.ravel(self.initial)
-            self.initial = None
+            self.reset()
+
+    def reset(self) -> None:
+        self.values[...] = 0 if self.initial is None else np.ravel(self.initial)
 
     @property
     def values(self) -> np.ndarray:

@@ -1,8 +1,7 @@
 """A model, lowered, optimised and assembled, together with its current state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -31,7 +30,7 @@ class PythonStage:
     """A Python call in each step, for one operator or a batch of them, and its sampled cost."""
 
     calls: list[PythonCall]
-    step: Step
+    step: Step = field(init=False)
     seconds: float = 0.0
     samples: int = 0
 
@@ -44,11 +43,10 @@ class Program:
         model: Model,
         order: list[Operator],
         graph: Graph,
-        rng: np.random.RandomState,
-        seeds: Mapping[Operator, int],
         dtype: np.dtype,
         keeps_everything: bool,
     ) -> None:
+        self._order = order
         self.context = context = Context(model, dtype, keeps_everything)
         self.clock = context.clock.data
         self.recordings = {p: Recording(p, model.sig[p]["in"], model.dt) for p in model.probes}
@@ -71,20 +69,47 @@ class Program:
         self.state_blocks = carried & written
         """What one step hands to the next."""
         self.signals = Signals(context, kept | carried)
+        self.settable = {
+            signal: block
+            for signal, block in context.blocks.items()
+            if (block in kept or block in carried) and not context.is_constant(signal)
+        }
+        """The signals that a step or the user can change."""
 
+        self._kept, self._has_started = kept, False
+        self.stages = self._assemble(step)
+
+    def start(self, rng: np.random.RandomState, seeds: Mapping[Operator, int]) -> None:
+        """Goes to time 0. Processes that are not in `seeds` draw theirs from `rng`."""
+        if self._has_started:
+            self._rewind()
+        self._has_started = True
         self.rng, self.seeds = rng, dict(seeds)
-        """The seed of each process that draws numbers."""
         self.generators: dict[tuple[Operator, str], np.random.RandomState] = {}
-        python_calls = {each.operator: each for each in step if isinstance(each, PythonCall)}
-        live = LiveSignals(context, kept)
-        steps = self._start_operators(order, python_calls, live)
-        self.stages = self._assemble(step, steps)
+        stages = [stage for stage in self.stages if isinstance(stage, PythonStage)]
+        steps = self._start_operators({call.operator for stage in stages for call in stage.calls})
+        for stage in stages:
+            ops, arena = [call.operator for call in stage.calls], self.arena.whole.data
+            if len(ops) > 1:
+                stage.step = python_steps.neurons_step(ops, arena, self._locate, self.context.dt)
+            else:
+                stage.step = steps[ops[0]]
+
+    def _rewind(self) -> None:
+        for block in *self.settable.values(), *self.context.hidden_state.values():
+            if block.data is not None:
+                block.reset()
+        for weights, matrix in self.context.learned.items():
+            matrix.write(weights.initial_value)
+        for recording in self.recordings.values():
+            recording.clear()
 
     def _lower_probes(self, world: Block) -> None:
         context = self.context
         for recording in self.recordings.values():
             signal = recording.signal
             if signal in context.learned or signal.sparse or signal.dtype.kind != "f":
+                recording.transposed = signal in context.learned
                 self.python_recordings.append(recording)
             else:
                 values = context.read(signal)
@@ -97,26 +122,24 @@ class Program:
         kept = {b for each in step if isinstance(each, PythonCall) for b, _ in each.accesses()}
         wanted = [recording.signal for recording in self.python_recordings]
         if context.keeps_everything:
-            wanted = [signal for signal, users in context.users.items() if users]
+            # Kernels keep deltas and the states of filters in forms of their own.
+            used = {block for each in step for block, _ in each.accesses()}
+            wanted += [signal for signal, block in context.blocks.items() if block in used]
         for signal in wanted:
             if not (signal.sparse or context.is_constant(signal) or signal in context.learned):
                 kept.add(context.block(signal))
         optimizer.propagate_copies(step, context.zeros)
         return optimizer.schedule(optimizer.drop_unread(step, kept)), kept
 
-    def _start_operators(
-        self,
-        order: list[Operator],
-        python_calls: dict[Operator, PythonCall],
-        signals: LiveSignals,
-    ) -> dict[Operator, Step]:
+    def _start_operators(self, in_python: set[Operator]) -> dict[Operator, Step]:
         """Makes the step functions. Seeds are drawn in Nengo's order, so noise is the same."""
         steps, dt, rng = {}, self.context.dt, self.rng
-        for op in order:
+        signals = LiveSignals(self.context, self._kept)
+        for op in self._order:
             feed = self.context.feeds.get(op)
             if type(op) is SimProcess:
                 seed = rng.randint(maxint) if op.process.seed is None else op.process.seed
-                if not (feed or op in python_calls):
+                if not (feed or op in in_python):
                     continue
                 own = np.random.RandomState(self.seeds.setdefault(op, seed))
                 self.generators[op, "rng"] = own
@@ -126,27 +149,21 @@ class Program:
                     steps[op] = python_steps.process_step(op, signals, dt, own)
             elif type(op) is SimPyFunc:
                 steps[op] = python_steps.function_step(op, signals)
-            elif op in python_calls:
+            elif op in in_python:
                 op.init_signals(signals)
                 steps[op] = op.make_step(signals, dt, rng)
                 extra = getattr(op, "state_extra", {})
                 self.generators |= {(op, name): generator for name, generator in extra.items()}
         return steps
 
-    def _assemble(
-        self, step: list[Instruction], steps: dict[Operator, Step]
-    ) -> list[Table | PythonStage]:
+    def _assemble(self, step: list[Instruction]) -> list[Table | PythonStage]:
         stages: list[Table | PythonStage] = []
         for compiled, group in groupby(step, key=lambda each: isinstance(each, Call)):
             run: list[Any] = list(group)
             if compiled:
                 stages.append(Table(run, self.arena))
-                continue
-            for batch in optimizer.batches(run):
-                ops = [call.operator for call in batch]
-                together = partial(python_steps.neurons_step, ops, self.arena.whole.data)
-                python = together(self._locate, self.context.dt) if ops[1:] else steps[ops[0]]
-                stages.append(PythonStage(batch, python))
+            else:
+                stages += map(PythonStage, optimizer.batches(run))
         return stages
 
     def _locate(self, signal: Any) -> np.ndarray:

@@ -48,7 +48,7 @@ class LiveSignals(SignalDict):
         if block not in self._current:
             raise SignalError(
                 f"{signal.name} was optimised away. Probe it, or pass optimize=False to the "
-                "simulator to keep every signal."
+                "simulator, which keeps all but deltas and the inner states of synapses."
             )
         return view_of(block.values, signal)
 

@@ -31,7 +31,7 @@ class Simulator(nengo.Simulator):
     """Runs a Nengo model in compiled code. It takes the arguments of `nengo.Simulator`.
 
     Args:
-        optimize: False keeps every signal in `signals` up to date, as Nengo does, and is slower.
+        optimize: False keeps `signals` up to date, as Nengo does, and is slower.
         dtype: The precision of the weight matrices that neurons drive. All else is float64.
             With "float64", spikes match `nengo.Simulator` one for one.
     """
@@ -59,9 +59,11 @@ class Simulator(nengo.Simulator):
             own_seed = None if network is None else network.seed
             # From the global generator, as in Nengo, so that `np.random.seed` fixes it.
             seed = np.random.randint(maxint) if own_seed is None else own_seed + 1  # noqa: NPY002
-        self.data = Data(self.model.params)
-        self.closed = False
-        self.reset(seed)
+        self._program = Program(self.model, self._step_order, self.dg, self.dtype, not optimize)
+        self.signals: Any = self._program.signals
+        self.data = Data(self.model.params, self._program.recordings)
+        self.seed, self.closed = seed, False
+        self._start({})
 
     @property
     def n_steps(self) -> int:
@@ -74,6 +76,7 @@ class Simulator(nengo.Simulator):
     def reset(self, seed: int | None = None) -> None:
         if self.closed:
             raise SimulatorClosed("Cannot reset closed Simulator.")
+        self._runner.refuse_reentry()
         if seed is not None:
             self.seed = seed
         self._start({})
@@ -99,7 +102,7 @@ class Simulator(nengo.Simulator):
 
     def export(self, connection: nengo.Connection) -> LearnedWeights:
         """The connection's weights as they are now, to save or to use in another network."""
-        return export(self.model, self._runner.program.signals, connection)
+        return export(self.model, self._program.signals, connection)
 
     def save_checkpoint(self, path: StrPath) -> None:
         """Saves the state of the simulation, with what the probes hold, as a NumPy `.npz` file."""
@@ -149,12 +152,8 @@ class Simulator(nengo.Simulator):
 
     def _start(self, seeds: dict[Any, int]) -> None:
         self.rng = np.random.RandomState(self.seed)
-        program = Program(
-            self.model, self._step_order, self.dg, self.rng, seeds, self.dtype, not self.optimize
-        )
-        self._runner = Runner(program)
-        self.signals: Any = program.signals
-        self.data.recordings = program.recordings
+        self._program.start(self.rng, seeds)
+        self._runner = Runner(self._program)
 
     def _refuse_closed(self) -> None:
         if self.closed:
@@ -170,11 +169,11 @@ class Simulator(nengo.Simulator):
 
     def _state(self) -> Arrays:
         self._runner.finish_step()
-        return self._snapshots.take(self._runner.program)
+        return self._snapshots.take(self._program)
 
     def _restore(self, state: Arrays) -> list[str]:
         self._start(self._snapshots.seeds(state))
-        return self._snapshots.restore(self._runner.program, state)
+        return self._snapshots.restore(self._program, state)
 
 
 def _new_model(network: nengo.Network | None, dt: float) -> Model:

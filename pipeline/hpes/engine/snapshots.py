@@ -35,6 +35,9 @@ class Snapshots:
 
     def take(self, program: Program) -> Arrays:
         arrays = {name: block.values for name, block in self._blocks(program)}
+        for name, block in self._inputs(program):
+            if not np.array_equal(block.values, np.ravel(block.initial)):
+                arrays[name] = block.values
         for name, generator in self._generators(program):
             _, key, *rest = generator.get_state()
             arrays[name] = np.array([*key, *rest], np.float64)
@@ -56,6 +59,9 @@ class Snapshots:
                 block.values[...] = arrays[name]
             else:
                 missing.append(name)
+        for name, block in self._inputs(program):
+            if name in arrays:
+                block.values[...] = arrays[name]
         for name, generator in self._generators(program):
             if name in arrays:
                 *key, position, has_gauss, gauss = arrays[name]
@@ -75,6 +81,14 @@ class Snapshots:
                 if context.blocks.get(signal.base) in program.state_blocks:
                     named.setdefault(context.blocks[signal.base], f"{name}.{index}")
         return ((name, block) for block, name in named.items())
+
+    def _inputs(self, program: Program) -> Iterator[tuple[str, Block]]:
+        """Signals that only the user changes, such as a constant node's output."""
+        for signal, block in program.settable.items():
+            if not program.context.writers[signal]:
+                reader = program.context.users[signal][0]
+                index = [read.base for read in reader.reads].index(signal)
+                yield f"{self.names[reader]}.input{index}", block
 
     def _generators(self, program: Program) -> Iterator[tuple[str, np.random.RandomState]]:
         yield f"{UNOWNED}/rng", program.rng

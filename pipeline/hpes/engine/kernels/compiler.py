@@ -54,7 +54,7 @@ class Kernel:
 def loop() -> Callable[[int, int, int], None]:
     """`run(table, length, steps)`, which walks the table at that address `steps` times."""
     signature = (types.int64,) * 3
-    run = numba.njit(signature, cache=True, nogil=True)(_named(_run, "run"))
+    run = numba.njit(signature, cache=True)(_named(_run, "run"))
     return run.get_overload(signature)  # skips the choice of a signature at each call
 
 

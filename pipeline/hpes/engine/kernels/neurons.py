@@ -56,14 +56,25 @@ def lif(
 
 @Kernel
 def count_refractory_time(
-    refractory_time: InOut, output: In, hold: In, n: int, dt: float, tau_rc: float
+    refractory_time: InOut, counted: Out, output: In, hold: In, n: int, dt: float, tau_rc: float
 ) -> None:
-    """Keeps Nengo's form of `hold`, for whoever probes it."""
+    """Keeps Nengo's form of `hold`, for whoever looks at it."""
     for j in range(n):
         if output[j] != 0:
             refractory_time[j] = dt + tau_rc * math.log(hold[j])
         else:
             refractory_time[j] -= dt
+        counted[j] = refractory_time[j]
+
+
+@Kernel
+def adopt_refractory_time(
+    hold: InOut, refractory_time: In, counted: In, n: int, dt: float, tau_rc: float
+) -> None:
+    """Follows an assignment to Nengo's form of `hold`."""
+    for j in range(n):
+        if refractory_time[j] != counted[j]:
+            hold[j] = math.exp((refractory_time[j] - dt) / tau_rc)
 
 
 @Kernel

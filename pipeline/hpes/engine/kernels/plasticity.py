@@ -7,9 +7,6 @@ except at s = 0, which carries the trace over. Then, at step k of the window, ex
     W[i] = W₀[i] + Σ_{s < k} a_i(s) drives[s]                          which `weigh_plastic` reads
          = W₀[i] + Σ_{u < k} kicks[i, u] Σ_{u ≤ s < k} λ^(s−u) drives[s]     which `fold` adds up
 
-`filled[0]` is k, and `filled[1]` says whether any of the window's drives is not zero: while
-learning is paused, it costs next to nothing.
-
 W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too small to change
 `high`, so that a very small learning rate still learns in float32.
 """
@@ -22,6 +19,9 @@ from hpes.engine.kernels.simd import LANES, fma, lanes, load, offset, splat, sto
 # Smaller values are zeroed: products of the two would be denormal in float32, and slow.
 SMALLEST_TRACE = 1e-10
 SMALLEST_DRIVE = 1e-27
+
+FILLED, DRIVEN = range(2)
+"""The slots of `status`: k, and whether any drive is not zero, so that a pause costs little."""
 
 FOLDED_COLUMNS = 1280
 """A fold takes this many at a time, so that their drives stay in the cache."""
@@ -78,7 +78,7 @@ def carry_over(kicks: InOut, carry: In, n_pre: int, window: int) -> None:
 
 @Kernel
 def advance(
-    filled: InOut,
+    status: InOut,
     high: InOut,
     low: InOut,
     kicks: InOut,
@@ -93,19 +93,19 @@ def advance(
     decay: float,
 ) -> None:
     """Lets the last step's change take effect. Folding at fixed steps keeps runs repeatable."""
-    filled[0] += 1
-    if filled[0] == window:
-        if filled[1]:
+    status[FILLED] += 1
+    if status[FILLED] == window:
+        if status[DRIVEN]:
             fold(high, low, kicks, drives, kicked, sums, zeros, n_pre, stride, window, decay)
         carry_over(kicks, carry, n_pre, window)
-        filled[0] = filled[1] = 0
+        status[FILLED] = status[DRIVEN] = 0
 
 
 @Kernel
 def remember(
     kicks: InOut,
     drives: InOut,
-    filled: InOut,
+    status: InOut,
     drive: In,
     spikes: In,
     active: In,
@@ -115,13 +115,13 @@ def remember(
     gain: float,
 ) -> None:
     """Notes this step's change."""
-    step, size = filled[0], splat(drive, 0.0)
+    step, size = status[FILLED], splat(drive, 0.0)
     for j in range(0, n, LANES):
         value = load(drive, j)
         value = where(abs(value) < SMALLEST_DRIVE, 0.0, value)
         store(drives, step * stride + j, value)
         size = size + abs(value)
-    filled[1] |= total(size) != 0
+    status[DRIVEN] |= total(size) != 0
     for k in range(active[0]):
         i = active[k + 1]
         kicks[i * window + step] += gain * spikes[i]
@@ -133,7 +133,7 @@ def weigh_plastic(
     base: In,
     x: In,
     active: In,
-    filled: In,
+    status: In,
     high: In,
     kicks: In,
     drives: In,
@@ -147,7 +147,7 @@ def weigh_plastic(
     decay: float,
 ) -> None:
     """`y = base + Σ x[i] W[i]` over the active rows. `steps` lists 0, 1, 2, …"""
-    steps[0] = filled[0] * filled[1]
+    steps[0] = status[FILLED] * status[DRIVEN]
     if steps[0]:
         add_rows(traces, zeros, kicks, window, x, active, steps[0])
         trace = 0.0

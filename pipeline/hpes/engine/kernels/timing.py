@@ -6,6 +6,8 @@ from hpes.engine.kernels.compiler import In, InOut, Kernel, Out
 from hpes.engine.kernels.simd import LANES, doubles_at, load, offset, store
 from hpes.engine.kernels.vectors import copy_unpadded
 
+ADDRESS, COUNT = range(2)  # the slots of a probe's `log`
+
 
 @Kernel
 def tick(step: InOut, time: InOut, dt: float) -> None:
@@ -21,7 +23,7 @@ def read_row(y: Out, table: In, first_step: In, step: In, n: int) -> None:
 
 @Kernel
 def record(log: InOut, x: In, step: In, after: In, n: int, period: float) -> None:
-    """Appends `x` to the rows at address `log[0]`, of which there are `log[1]`, when it is due.
+    """Appends `x` to the rows that `log` points to and counts, when it is due.
 
     `after` is not read: it only places this call after the ones that write to it.
     """
@@ -30,7 +32,7 @@ def record(log: InOut, x: In, step: In, after: In, n: int, period: float) -> Non
         since_due = step[0] - period * math.floor(step[0] / period)
         if 1.5 < since_due < period - 0.5 or step[0] % period >= 1:
             return
-    row = offset(doubles_at(log[0]), log[1] * n)
+    row = offset(doubles_at(log[ADDRESS]), log[COUNT] * n)
     for j in range(0, n, LANES):
         store(row, j, load(x, j))
-    log[1] += 1
+    log[COUNT] += 1

@@ -76,7 +76,8 @@ def _updates_last(order: list[Operator], graph: Graph, rules: Mapping[Operator, 
     late: set[Operator] = set()
     for op in reversed(order):
         compiled = op in rules or (type(op) is SimProcess and type(op.process) in LINEAR_FILTERS)
-        if compiled and not (op.sets or op.incs or not op.updates) and late.issuperset(graph[op]):
+        only_updates = op.updates and not op.sets and not op.incs
+        if compiled and only_updates and late.issuperset(graph[op]):
             late.add(op)
     return sorted(order, key=late.__contains__)
 
@@ -87,7 +88,9 @@ def _python_call(context: Context, op: Operator, reason: str, world: Block) -> P
 
     reads, writes = blocks(op.reads), blocks(op.sets + op.incs + op.updates)
     if _can_batch(op) and not context.keeps_everything:
-        return PythonCall(op, reason, reads, writes, batch=op.neurons)
+        # Other neuron types may differ in attributes that their equality overlooks.
+        is_nengos = type(op.neurons).__module__ == "nengo.neurons"
+        return PythonCall(op, reason, reads, writes, op.neurons if is_nengos else id(op.neurons))
     return PythonCall(op, reason, reads, [*writes, world])
 
 

@@ -38,6 +38,11 @@ def _lif(context: Context, op: SimNeurons, current: Block, output: Block) -> Non
     refractory_time = op.state["refractory_time"]
     hold = Block.holding(np.exp((refractory_time.initial_value - dt) / lif.tau_rc))
     context.hidden_state[op, "hold"] = hold
+    is_visible = context.keeps_everything or context.users[refractory_time] != [op]
+    if is_visible:
+        counted = context.hidden_state[op, "counted"] = Block.holding(refractory_time.initial_value)
+        times = context.block(refractory_time), counted
+        context.emit(neurons.adopt_refractory_time, hold, *times, n, dt, lif.tau_rc)
     context.emit(
         neurons.lif,
         output,
@@ -51,9 +56,8 @@ def _lif(context: Context, op: SimNeurons, current: Block, output: Block) -> Non
         lif.min_voltage,
         lif.amplitude / dt,
     )
-    if context.keeps_everything or context.users[refractory_time] != [op]:
-        counted = context.block(refractory_time)
-        context.emit(neurons.count_refractory_time, counted, output, hold, n, dt, lif.tau_rc)
+    if is_visible:
+        context.emit(neurons.count_refractory_time, *times, output, hold, n, dt, lif.tau_rc)
 
 
 def _lif_rate(context: Context, op: SimNeurons, current: Block, output: Block) -> None:

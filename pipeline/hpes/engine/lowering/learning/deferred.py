@@ -42,11 +42,11 @@ class SplitWeights:
             low[rows] = strip - high[rows]
 
     def plus(self, changes: np.ndarray) -> np.ndarray:
-        """Adds the matrix to `changes`, in place. The sum is read-only, being a copy."""
+        """The matrix plus `changes`, which is used up. The sum is read-only, being a copy."""
         changes += untransposed(self.low, self.shape)
-        changes += untransposed(self.high, self.shape)
-        changes.setflags(write=False)
-        return changes
+        total = np.add(changes, untransposed(self.high, self.shape), dtype=np.float64)
+        total.setflags(write=False)
+        return total
 
 
 class DeferredMatrix:
@@ -64,11 +64,15 @@ class DeferredMatrix:
         self.stride, self.window = self.weights.stride, window_length(n, n_pre)
         self.kicks = Block.standalone(n_pre * self.window, dtype)
         self.drives = Block.standalone(self.window * self.stride, dtype)
-        self.filled = Block.standalone(2, np.int64, [-1, 0])
-        for name in ("kicks", "drives", "filled"):
+        self.status = Block.standalone(2, np.int64, [-1, 0])
+        for name in ("kicks", "drives", "status"):
             context.hidden_state[owner, name] = getattr(self, name)
         self._advanced, self._rules_left = False, len(parts.rules)
         self._drive: Block | None = None
+
+    @property
+    def _filled(self) -> int:
+        return max(self.status.data.item(plasticity.FILLED), 0)
 
     @cached_property
     def _decays(self) -> np.ndarray:
@@ -78,15 +82,16 @@ class DeferredMatrix:
 
     def read(self) -> np.ndarray:
         """A copy of the weights. Folding instead would change roundings, and so later spikes."""
-        (n, n_pre), filled = self.shape, max(self.filled.data[0], 0)
+        (n, n_pre), filled = self.shape, self._filled
         decays = self._decays[:filled, :filled]
         drives = self.drives.values.reshape(self.window, -1)[:filled, :n]
-        pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ (decays @ drives)
+        later = (decays @ drives).astype(self.dtype)
+        pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ later
         return self.weights.plus(pending.T)
 
     def write(self, values: Any) -> None:
         self.weights.set(values)
-        self.drives.values[: max(self.filled.data[0], 0) * self.stride] = 0
+        self.drives.values[: self._filled * self.stride] = 0
 
     def lower_addition(self, op: Copy) -> None:
         if self._advanced:
@@ -95,7 +100,7 @@ class DeferredMatrix:
         carry = self.trace.decay ** np.arange(self.window, 0, -1)
         self.context.emit(
             plasticity.advance,
-            *(self.filled, self.weights.high, self.weights.low, self.kicks, self.drives),
+            *(self.status, self.weights.high, self.weights.low, self.kicks, self.drives),
             Block.standalone(self.window, self.dtype, np.where(abs(carry) < 1e-20, 0, carry)),
             every_index(self.window),
             *sums(self.context, self.stride, self.dtype),
@@ -112,7 +117,7 @@ class DeferredMatrix:
         context.emit(
             plasticity.weigh_plastic,
             *(y, y, x, context.active(signal, x)),
-            *(self.filled, self.weights.high, self.kicks, self.drives),
+            *(self.status, self.weights.high, self.kicks, self.drives),
             *(totals, Block.standalone(self.window, self.dtype), every_index(self.window), zeros),
             *(y.size, self.stride, self.window, self.trace.decay),
         )
@@ -126,7 +131,7 @@ class DeferredMatrix:
             spikes = context.read(source)
             context.emit(
                 plasticity.remember,
-                *(self.kicks, self.drives, self.filled, drive, spikes),
+                *(self.kicks, self.drives, self.status, drive, spikes),
                 context.active(source, spikes),
                 *(drive.size, self.stride, self.window, self.trace.gain),
             )

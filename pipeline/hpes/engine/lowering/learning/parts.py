@@ -53,7 +53,8 @@ def find_parts(context: Context, weights: Signal) -> Parts | None:
             return None
         if type(others[0]) not in HEBBIAN_RULES + FORGETTING_RULES:
             return None
-        if others[0].updates[0] is not delta or others[0].reads[0].size != weights.shape[1]:
+        pre, post, *_ = others[0].reads
+        if others[0].updates[0] is not delta or (post.size, pre.size) != weights.shape:
             return None
         found += others
     if not found:
