@@ -28,6 +28,7 @@ def search(
     pins: Params | None = None,
     lease: float = DEFAULT_LEASE,
     progress: bool = True,
+    retry_failed: bool = False,
     **settings: Any,
 ) -> Study:
     """Runs, resumes or extends a study, on all cores unless `jobs` says otherwise.
@@ -45,7 +46,7 @@ def search(
     if space is not None:
         settings["space"] = space
     checked = _config(config, _plain(settings), study, _plain(pins))
-    with Session(store, jobs, lease=lease, progress=progress) as session:
+    with Session(store, jobs, lease=lease, progress=progress, retry_failed=retry_failed) as session:
         return session.run(checked)
 
 

@@ -151,6 +151,21 @@ def test_a_search_whose_first_trials_all_fail_stops_and_can_be_mended(lab):
     assert lab.counts() == {"done": 4}
 
 
+def test_runs_that_failed_for_an_outside_reason_can_be_retried(lab):
+    lab.model("assert seed % 3 or not Path('unplugged').exists()" + BOWL)
+    lab.config(trials=12, seeds=2, rescore=TPE["rescore"])
+    (lab.folder / "unplugged").touch()
+    lab.search()
+    (lab.folder / "unplugged").unlink()
+    lab.search()
+    assert lab.counts()["failed"] > 1
+    kept = [trial for trial in lab.study().trials if trial.state == "done"]
+    lab.search("--retry-failed")
+    lab.search("--study", "undisturbed")
+    assert essence(lab.study()) == essence(lab.study("undisturbed"))
+    assert kept and all(trial in lab.study().trials for trial in kept)
+
+
 def test_a_time_budget_ends_a_search_that_is_a_prefix_of_the_longer_one(lab):
     lab.config(**TPE)
     (lab.folder / "slow").touch()

@@ -40,7 +40,13 @@ def test_a_worker_may_start_first_and_leaves_when_idle(lab, location):
     assert {trial.runs[0].worker.split(":")[1] for trial in lab.study(store=location).trials} == {
         str(worker.pid)
     }
-    assert "leaving" in lab.hpes("worker", "--store", location, *OWN, "--idle-timeout", 0.1).err
+    assert "leaving" in lab.hpes("worker", "--store", location, *OWN, "--idle-timeout", 0).err
+
+
+def test_a_worker_is_not_idle_while_jobs_are_queued(lab):
+    start_driver(lab)
+    wait_until(lab.counts)
+    assert "leaving after 6 runs" in lab.hpes("worker", *OWN, "--idle-timeout", 0).err
 
 
 def test_status_gives_the_rate_and_the_time_left(lab):
@@ -82,7 +88,7 @@ def test_a_frozen_driver_is_replaced_and_then_gives_way(lab, mongod):
 def test_a_worker_runs_only_the_code_that_it_was_given(lab, sqlite):
     driver = start_driver(lab)
     wait_until(lab.counts)
-    brief = ("worker", "--idle-timeout", 0.1, "--jobs", 1)
+    brief = ("worker", "--idle-timeout", 0, "--jobs", 1)
     assert "allow it with --objective model.py:objective" in lab.hpes(*brief).err
     assert "model.py" not in lab.hpes(*brief, "--study", "another").err
     lab.model(BOWL.replace("0.3", "0.4"))

@@ -153,6 +153,8 @@ def test_jobs_are_counted_selected_and_withdrawn_by_state(store, header):
     assert [each.key.trial for each in store.jobs(header, keys, finished=True)] == [0, 2]
     store.withdraw(header, keys)
     assert [each.key.trial for each in store.jobs(header, keys)] == [0, 2, 3]
+    store.forget(header, keys)
+    assert store.counts(header) == {"failed": 1, "running": 1, "queued": 1}
 
 
 def test_a_deleted_study_leaves_nothing_for_its_namesake(store, header):

@@ -45,6 +45,9 @@ def search(
     lease: Annotated[
         float, typer.Option(metavar="SECONDS", help="A worker this long silent counts as dead.")
     ] = DEFAULT_LEASE,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run again the runs that have failed.")
+    ] = False,
     report: Annotated[bool, typer.Option(help="Write the report at the end.")] = True,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report. Default: reports/STUDY.")
@@ -61,7 +64,7 @@ def search(
     overrides = {key: value for key, value in given.items() if value is not None}
     loaded = load_config(config, study=study, overrides=overrides, pins=parse_pins(pins))
     try:
-        with Session(store, jobs, lease=lease) as session:
+        with Session(store, jobs, lease=lease, retry_failed=retry_failed) as session:
             result = session.run(loaded)
     except KeyboardInterrupt:
         print("\nStopped. Finished trials are stored: run it again to resume.", file=sys.stderr)

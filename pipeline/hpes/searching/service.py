@@ -34,15 +34,18 @@ def serve(
     worker = Worker(store, jobs)
     worker.only = None if study is None else [study]
     logger.warning("Worker %s is taking trials from %s.", worker.id, store.name)
+    longest_idle = math.inf if idle_timeout is None else idle_timeout
     survey, backoff = Every(), Backoff(LONGEST_POLL_SECONDS)
     try:
         worker.warm_up(Source(objectives[0] if objectives else tasks.NAMES[0]))
-        while idle_timeout is None or worker.busy or backoff.quiet_for < idle_timeout:
+        while True:
             if survey.due(SURVEY_SECONDS):
                 _survey(store, worker, offer)
             try:
                 if worker.step(backoff.seconds):
                     backoff.reset()
+                elif not worker.busy and backoff.quiet_for >= longest_idle:
+                    break
             except Unfit as unfit:
                 offer.withdraw(unfit.header, str(unfit))
                 _survey(store, worker, offer)

@@ -43,7 +43,7 @@ class Session:
     """Runs, resumes or extends studies. Use it in a `with` block, which ends its processes.
 
     `jobs` is the number of runs at once: by default one a core, and with 0 none, which leaves the
-    work to `hpes worker`.
+    work to `hpes worker`. With `retry_failed`, runs that have failed are run again.
     """
 
     def __init__(
@@ -53,12 +53,13 @@ class Session:
         *,
         lease: float = DEFAULT_LEASE,
         progress: bool = True,
+        retry_failed: bool = False,
     ) -> None:
         if not MIN_LEASE <= lease < math.inf:
             raise UserError(f"lease = {lease} must be at least {MIN_LEASE} seconds")
         self.store = open_store(store)
         self._worker = Worker(self.store, jobs)
-        self._lease, self._progress = lease, progress
+        self._lease, self._progress, self._retry_failed = lease, progress, retry_failed
 
     def __enter__(self) -> Self:
         return self
@@ -126,6 +127,9 @@ class Session:
             store.delete(stored)
             return self._start(plan, seats)
         _require_same(stored, plan)
+        if self._retry_failed:  # the driver will find them missing, and decide them again
+            jobs = store.jobs(stored, finished=True)
+            store.forget(stored, [job.key for job in jobs if job.run.state == "failed"])
         header = replace(
             plan.header, definition=stored.definition, id=stored.id, conclusion=stored.conclusion
         )

@@ -48,6 +48,9 @@ class Store(Protocol):
     def withdraw(self, header: Header, keys: Collection[Key]) -> None:
         """Removes those of the jobs that are still queued."""
 
+    def forget(self, header: Header, keys: Collection[Key]) -> None:
+        """Removes those of the jobs that have finished."""
+
     def claim(self, header: Header, worker: str) -> Job | None:
         """Gives the oldest queued job to the worker, and starts its lease."""
 

@@ -36,6 +36,7 @@ COMMIT;
 """
 
 _JOB = "key, state, worker, attempts, request, outcome"
+_FINISHED = "state NOT IN ('queued', 'running')"
 _AMONG_KEYS = "key IN (SELECT value FROM json_each(?))"
 
 
@@ -151,6 +152,12 @@ class SqliteStore:
             *(header.id, _json(keys)),
         )
 
+    def forget(self, header: Header, keys: Collection[Key]) -> None:
+        self._rows(
+            f"DELETE FROM jobs WHERE study = ? AND {_FINISHED} AND {_AMONG_KEYS}",
+            *(header.id, _json(keys)),
+        )
+
     def claim(self, header: Header, worker: str) -> Job | None:
         oldest = "SELECT min(rowid) FROM jobs WHERE study = ? AND state = 'queued'"
         # Idle workers ask often, and a read takes no lock.
@@ -206,7 +213,7 @@ class SqliteStore:
             query += f" AND {_AMONG_KEYS}"
             values.append(_json(keys))
         if finished:
-            query += " AND state NOT IN ('queued', 'running')"
+            query += f" AND {_FINISHED}"
         return [_job(row) for row in self._rows(f"{query} ORDER BY rowid", *values)]
 
     def counts(self, header: Header, stage: Stage | None = None) -> dict[State, int]:

@@ -23,6 +23,7 @@ from hpes.stores.outages import guarded
 if TYPE_CHECKING:
     from hpes.stores.mongo.mended import Jobs, Trials
 
+_FINISHED = {"state": {"$nin": [NEW, RUNNING]}}
 _WITH_SERVER_TIME = {"$addFields": {"now": "$$NOW"}}
 
 
@@ -118,6 +119,10 @@ class MongoStore:
         self._handle.delete(_own(header, keys) | {"state": NEW})
 
     @guarded
+    def forget(self, header: Header, keys: Collection[Key]) -> None:
+        self._handle.delete(_own(header, keys) | _FINISHED)
+
+    @guarded
     def claim(self, header: Header, worker: str) -> Job | None:
         while document := self._handle.reserve(worker, _own(header)):
             if job := self._identified(document):
@@ -167,7 +172,7 @@ class MongoStore:
         finished: bool = False,
         logs: bool = False,
     ) -> list[Job]:
-        query = _own(header, keys) | ({"state": {"$nin": [NEW, RUNNING]}} if finished else {})
+        query = _own(header, keys) | (_FINISHED if finished else {})
         left_out = {"misc": False} | ({} if logs else {"hpes.log": False})
         # A driver polls for a few keys; by state, the server would walk every finished job.
         found = self._jobs.find(query, left_out, hint=BY_KEY if finished and keys else None)
