@@ -17,8 +17,8 @@ from hpes.stores.documents import Key
 PLANE = {"x": Range(-1.0, 1.0), "y": Range(1e-4, 1.0, log=True)}
 
 
-def definition(space=PLANE, **settings):
-    return Definition("task", "1", {}, space, settings=TpeSettings().model_dump(), **settings)
+def definition(space=PLANE, **fields):
+    return Definition("task", "1", {}, space, **{"settings": TpeSettings().model_dump()} | fields)
 
 
 def search(definition, objective, trials, *, lag=0):
@@ -97,6 +97,45 @@ def test_tpe_closes_in_where_random_search_does_not():
 def test_tpe_steers_away_from_failures():
     trials = search(definition(), lambda x, y: None if x > 0 else y, 80)
     assert sum(trial.state == "failed" for trial in trials[40:]) < 12  # chance would give 20
+
+
+def test_tpe_starts_with_one_trial_in_each_sixteenth_of_each_range():
+    trials = search(definition(), bowl, 16)
+    for name, dimension in PLANE.items():
+        cells = {int(16 * position_of(dimension, trial.params[name])) for trial in trials}
+        assert len(cells) == 16
+
+
+@pytest.mark.parametrize("number", [0, 1, 5, 16, 29])
+def test_a_resumed_sampler_proposes_the_same_in_any_order_of_the_space(number):
+    trials = search(definition(), bowl, 30)
+    resumed = make_sampler(definition(dict(reversed(PLANE.items()))))
+    points = [trial.params for trial in trials[:number]]
+    assert resumed.propose(number, trials[:number], points) == trials[number].params
+
+
+def test_tpe_reaches_the_very_end_of_a_range_and_no_further():
+    assert min(trial.params["x"] for trial in search(definition(), lambda x, y: x, 50)) == -1
+
+
+def test_tpe_keeps_near_the_good_trials_but_for_its_surveys():
+    narrow = definition(settings=TpeSettings(reach=1e-3).model_dump(), parallel=1)
+    trials = search(narrow, bowl, 60)
+    strays = set()
+    for trial in trials[10:]:
+        best = [t.params["x"] for t in sorted(trials[: trial.number], key=lambda t: t.loss)[:5]]
+        if not min(best) - 0.01 < trial.params["x"] < max(best) + 0.01:
+            strays.add(trial.number % 4)
+    assert strays == {0}
+
+
+def test_tpe_learns_from_how_long_stopped_trials_lasted():
+    sampler, trials = make_sampler(definition()), []
+    for number in range(60):
+        point = sampler.propose(number, trials, [trial.params for trial in trials])
+        lasted = 1 + round(20 * (1 + point["x"]))
+        trials.append(Trial(number, point, [Run(0, "stopped", progress=[1.0] * lasted)]))
+    assert fmean(trial.params["x"] for trial in trials[20:]) > 0.4  # chance would give 0
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])

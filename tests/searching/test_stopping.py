@@ -1,6 +1,10 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
 import hpes
 from harness import essence
 from hpes.record import Run, Trial
+from hpes.searching.config import Stopping
 from hpes.searching.stopping import limits
 
 LEARNER = """
@@ -13,6 +17,8 @@ for stage in range(1, 9):
 return loss
 """
 
+curves = st.lists(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=12), max_size=6)
+
 
 def trial(*progress, state="done"):
     return Trial(0, {}, [Run(0, state, {"loss": progress[-1]}, progress=list(progress))])
@@ -21,11 +27,32 @@ def trial(*progress, state="done"):
 def test_a_slow_start_is_tolerated_where_one_paid_off():
     slow_but_best, fast = trial(9, 8, 3, 1), trial(3, 2, 2, 2)
     others = [trial(20, 20, 20, 20), trial(0, 0, state="stopped")]
-    assert limits([*others, fast, slow_but_best], leaders=2, grace=0.25) == [None, 8, 3, 2]
+    assert limits([*others, fast, slow_but_best], 2, pace=1, grace=0.2) == [None, 8, 3, 2]
+
+
+def test_a_run_must_keep_half_the_leaders_pace():
+    leader = trial(9, 8, 7, 6, 5, 4, 3)
+    assert limits([leader], 1, pace=0.5, grace=0) == [9, 8, 8, 7, 7, 6, 6]
+
+
+@given(curves, st.integers(1, 4), st.floats(0, 1), st.floats(0, 1))
+def test_no_leader_would_have_been_stopped(curves, leaders, pace, grace):
+    trials = sorted((trial(*curve) for curve in curves), key=lambda trial: trial.loss)
+    found = limits(trials, leaders, pace, grace)
+    for leader in trials[:leaders]:
+        for loss, limit in zip(leader.runs[0].progress, found, strict=False):
+            assert limit is None or loss <= limit
+
+
+@given(curves)
+def test_by_default_no_run_is_stopped_at_its_first_report(curves):
+    """It often comes before any learning, when the smallest network looks best."""
+    found = limits([trial(*curve) for curve in curves], **Stopping().model_dump())
+    assert found[:1] in ([], [None])
 
 
 def test_nothing_is_stopped_until_there_are_enough_leaders():
-    assert limits([trial(1, 1), trial(2, state="failed")], leaders=2, grace=0) == []
+    assert limits([trial(1, 1), trial(2, state="failed")], leaders=2, pace=1, grace=0) == []
 
 
 def test_reporting_outside_a_search_does_nothing():
@@ -35,7 +62,7 @@ def test_reporting_outside_a_search_does_nothing():
 def test_hopeless_runs_are_stopped_alike_for_any_jobs_store_and_interruption(lab, location):
     lab.model(LEARNER)
     rescore = {"top": 2, "rerank_seeds": 2, "final_seeds": 2}
-    lab.config(sampler="tpe", trials=40, seeds=2, stopping={"leaders": 3}, rescore=rescore)
+    lab.config(sampler="tpe", trials=40, seeds=2, rescore=rescore)
     lab.search()
     study = lab.study()
     stopped = [trial for trial in study.trials if trial.state == "stopped"]

@@ -130,22 +130,28 @@ class SpaceEntry(_Table):
 
 class TpeSettings(_Table):
     startup: Annotated[int, Field(ge=1)] = 10
-    """Trials are random until this many successes are visible."""
-    gamma: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1.0
+    """Trials are spread evenly over the space until this many results are visible."""
+    gamma: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.6
     """The best gamma × √n of n trials count as good."""
-    candidates: Annotated[int, Field(ge=1, le=10_000)] = 24
+    candidates: Annotated[int, Field(ge=1, le=10_000)] = 5
+    reach: Annotated[float, Field(ge=0.001, le=1)] = 0.2
+    """TPE looks this share of a range beyond the good trials, and no further,"""
+    survey_every: Annotated[int, Field(ge=1)] = 4
+    """except in one trial of this many, when it looks at the whole range."""
 
 
 class Stopping(_Table):
-    leaders: Annotated[int, Field(ge=1)] = 10
-    """A run is hopeless once it is behind each of this many best trials, at the same stage."""
-    grace: Annotated[float, Field(ge=0, le=1)] = 0.25
+    leaders: Annotated[int, Field(ge=1)] = 2
+    """A run is measured against this many best trials."""
+    pace: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """A run is hopeless once it learns at less than this share of each leader's speed."""
+    grace: Annotated[float, Field(ge=0, le=1)] = 0.2
     """The share of its reports before which no run is stopped."""
 
 
 class Rescore(_Table):
-    top: Annotated[int, Field(ge=1, le=100)] = 5
-    rerank_seeds: Seeds = 5
+    top: Annotated[int, Field(ge=1, le=100)] = 3
+    rerank_seeds: Seeds = 2
     final_seeds: Seeds = 10
 
 

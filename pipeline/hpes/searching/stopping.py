@@ -8,6 +8,7 @@ stopped does not depend on the number of workers or on their speed.
 import heapq
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 from hpes.record import Trial
 from hpes.searching.measures import BadResult, clean_loss
@@ -15,10 +16,12 @@ from hpes.searching.measures import BadResult, clean_loss
 MAX_REPORTS = 100_000
 
 
-def limits(visible: Sequence[Trial], leaders: int, grace: float) -> list[float | None]:
-    """For each report, the worst loss that any of the best trials had at that report.
+def limits(visible: Sequence[Trial], leaders: int, pace: float, grace: float) -> list[float | None]:
+    """For report r, the worst loss that any of the best trials had from report `pace` × r on.
 
     The leaders are best by their *final* loss, so a slow start is tolerated wherever one paid off.
+    The margin is one of time, so it holds for losses of any scale and sign, and it is widest
+    where curves are steep or noisy.
     """
     reporting = (t for t in visible if t.runs[0].progress and t.loss is not None)
     best = heapq.nsmallest(leaders, reporting, key=lambda trial: trial.loss or 0.0)
@@ -26,8 +29,11 @@ def limits(visible: Sequence[Trial], leaders: int, grace: float) -> list[float |
         return []
     curves = [run.progress for trial in best for run in trial.runs]
     worst = [max(losses) for losses in zip(*curves, strict=False)]
-    spared = math.floor(grace * len(worst))
-    return [None if report < spared else limit for report, limit in enumerate(worst)]
+    worst_from = list(accumulate(reversed(worst), max))[::-1]
+    return [
+        None if report < grace * len(worst) else worst_from[math.ceil(pace * report)]
+        for report in range(len(worst))
+    ]
 
 
 class Hopeless(BaseException):
@@ -50,5 +56,5 @@ class Referee:
         if limit is not None and loss > limit:
             raise Hopeless(
                 f"at report {report + 1} of {len(self._limits)} its loss was {loss:.4g}, "
-                f"where the best trials had {limit:.4g} or less"
+                f"where the best trials had long been at {limit:.4g} or less"
             )

@@ -4,35 +4,35 @@ Trial n is proposed from the results of trials up to n − parallel alone, with 
 shown as pending, and from a seed of its own. So it does not matter which results came in first.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from hyperopt import Domain, Trials, hp, tpe
+from scipy.stats.qmc import Sobol
 
 from hpes.contract import Params
 from hpes.record import Choices, Definition, Trial
-from hpes.searching.samplers import RandomSampler
 from hpes.searching.seeds import derive_seed
-from hpes.searching.space import contains, index_of, position_of, value_at
+from hpes.searching.space import contains, index_of, position_of, size_of, value_at
+
+Standing = tuple[float, float]
+"""Orders trials, best first: by how far they got, and then by their loss at that point."""
+
+NO_RESULT: Standing = (0, 0)
+
+MAX_GOOD = 25
+"""hyperopt counts no more trials than this as good."""
 
 
 class TpeSampler:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
-        self._random = RandomSampler(definition)
-        # hyperopt sees each range as positions from 0 to 1, and each choice as an index.
-        self._domain = Domain(
-            None,
-            {
-                name: hp.randint(name, len(dimension.choices))
-                if isinstance(dimension, Choices)
-                else hp.uniform(name, 0, 1)
-                for name, dimension in definition.space.items()
-            },
-        )
+        self._sobol = Sobol(len(definition.space), rng=derive_seed(definition.seed, "startup"))
         self._documents: list[dict[str, Any]] = []
+        self._standings: list[Standing] = []
         self._results_seen = 0
-        self._successes = 0
+        self._informative = 0
 
     def needs(self, number: int) -> int:
         return max(number - self._definition.parallel + 1, 0)
@@ -40,15 +40,25 @@ class TpeSampler:
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
         definition, settings = self._definition, self._definition.settings
         self._observe(finished[self._results_seen : self.needs(number)], points)
-        starting = number < len(definition.points) or self._successes < settings["startup"]
-        if starting or not definition.space:
-            return self._random.propose(number, finished, points)
+        if number < len(definition.points):
+            return self._spread(number) | definition.points[number]
+        if self._informative < settings["startup"] or not definition.space:
+            return self._spread(number)
+
+        # TPE uses only the order of the losses. Ranks leave it no ties, which NumPy's sort would
+        # break differently on different processors.
+        order = sorted(range(number), key=self._standings.__getitem__)
+        for rank, index in enumerate(order):
+            self._documents[index]["result"]["loss"] = rank
+        good = order[: min(math.ceil(settings["gamma"] * math.sqrt(number)), MAX_GOOD)]
+        surveying = number % settings["survey_every"] == 0
+        priors = {name: self._prior(name, [] if surveying else good) for name in definition.space}
 
         history = Trials(refresh=False)
         history._trials = self._documents  # inserting them would validate each one again
         (suggestion,) = tpe.suggest(
             [number],
-            self._domain,
+            Domain(None, priors),
             history,
             derive_seed(definition.seed, "tpe", number),
             n_startup_jobs=0,
@@ -65,14 +75,40 @@ class TpeSampler:
                 point[name] = value_at(dimension, value)
         return point
 
+    def _prior(self, name: str, around: Sequence[int]) -> Any:
+        """hyperopt sees a choice as an index, and a range as positions from 0 to 1.
+
+        Its kernels are no narrower than a fixed share of the prior, so a prior around the good
+        trials lets it close in. One that juts out of the range lets it try the very end.
+        """
+        dimension = self._definition.space[name]
+        if isinstance(dimension, Choices):
+            return hp.randint(name, len(dimension.choices))
+        positions = [p for number in around for p in self._documents[number]["misc"]["vals"][name]]
+        if not positions:
+            return hp.uniform(name, 0, 1)
+        half_step = 0.5 / (size_of(dimension) or math.inf)
+        reach = self._definition.settings["reach"] + half_step
+        return hp.uniform(name, min(positions) - reach, max(positions) + reach)
+
+    def _spread(self, number: int) -> Params:
+        """A point of a scrambled Sobol sequence, which leaves smaller gaps than random draws."""
+        space, sobol = self._definition.space, self._sobol
+        if sobol.num_generated > number:
+            sobol.reset()
+        if sobol.num_generated < number:
+            sobol.fast_forward(number - sobol.num_generated)
+        # Sorted, because the order in which a config lists its space is no part of a definition.
+        positions = dict(zip(sorted(space), sobol.random(1)[0].tolist(), strict=True))
+        return {name: value_at(dimension, positions[name]) for name, dimension in space.items()}
+
     def _observe(self, newly_visible: Sequence[Trial], points: Sequence[Params]) -> None:
         for number in range(len(self._documents), len(points)):
             self._documents.append(self._document(number, points[number]))
+            self._standings.append(NO_RESULT)
         for trial in newly_visible:
-            # Failed and pending trials have no loss, which TPE takes as infinite and steers from.
-            if trial.loss is not None:
-                self._documents[trial.number]["result"]["loss"] = trial.loss
-                self._successes += 1
+            self._standings[trial.number] = standing = _standing(trial)
+            self._informative += standing != NO_RESULT
         self._results_seen += len(newly_visible)
 
     def _document(self, number: int, point: Params) -> dict[str, Any]:
@@ -87,3 +123,13 @@ class TpeSampler:
         numbers = {name: [number] * len(value) for name, value in values.items()}
         misc = {"tid": number, "idxs": numbers, "vals": values}
         return {"tid": number, "misc": misc, "result": {}}
+
+
+def _standing(trial: Trial) -> Standing:
+    """Failed trials come last, with the pending ones, so TPE steers away from both."""
+    if trial.loss is not None:
+        return -math.inf, trial.loss
+    if trial.state != "stopped":
+        return NO_RESULT
+    stopped = (run.progress for run in trial.runs if run.state == "stopped" and run.progress)
+    return max(((-len(losses), losses[-1]) for losses in stopped), default=NO_RESULT)
