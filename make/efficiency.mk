@@ -1,0 +1,6 @@
+# The search beside Optuna's and hyperopt's.
+
+.PHONY: bench-search
+
+bench-search: $(DEV_INSTALLED) ## Compare search methods (half an hour; resumes); ARGS="--repeats 3"
+	@$(BIN)/python benchmarks/efficiency.py $(ARGS)
