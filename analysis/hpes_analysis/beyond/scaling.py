@@ -104,20 +104,16 @@ def draw_scaling(table: pd.DataFrame) -> Figure:
 
 
 def display_scaling(table: pd.DataFrame) -> pd.DataFrame:
-    def at(dimensions: int) -> pd.DataFrame:
-        return table[(table.dimensions == dimensions) & table.exponent.notna()]
+    def rough(*amounts: float) -> str:
+        return "{:,.0f} [{:,.0f}, {:,.0f}]".format(*(float(f"{x:.2g}") for x in amounts))
 
-    spaun = at(SPAUN_DIMENSIONS)
-    return pd.DataFrame(
-        {
-            "Needed": spaun.resource.map(LABELS).to_numpy(),
-            "Exponent": list(map(cell, spaun.exponent, spaun.exponent_low, spaun.exponent_high)),
-            **{
-                name: list(map(cell, at(d).amount, at(d).low, at(d).high))
-                for d, name in ((16, "At 16"), (SPAUN_DIMENSIONS, "At 512, extrapolated"))
-            },
-        }
-    )
+    laws = table[table.kind == EXTRAPOLATED]
+    cells = laws.assign(
+        Needed=laws.resource.map(LABELS),
+        Exponent=list(map(cell, laws.exponent, laws.exponent_low, laws.exponent_high)),
+        amount=list(map(rough, laws.amount, laws.low, laws.high)),
+    ).pivot_table("amount", ["Needed", "Exponent"], "dimensions", aggfunc="first", sort=False)
+    return cells[[32, SPAUN_DIMENSIONS]].rename(columns="Extrapolated to {}".format).reset_index()
 
 
 EXHIBITS = (

@@ -51,8 +51,6 @@ def cell(estimate: float, low: float = nan, high: float = nan) -> str:
     """`1.10 [1.04, 1.18]`, leaving out what is unknown."""
     if isnan(estimate):
         return "–"
-    return (
-        wording.interval(estimate, (low, high))
-        if low < high
-        else wording.number(estimate, 4 if estimate >= 10 else 3)
-    )
+    if low < high:
+        return wording.interval(estimate, (low, high))
+    return wording.number(estimate, 4 if estimate >= 10 else 3)

@@ -25,12 +25,12 @@ def run_studies(
     from hpes.searching.session import Session
     from hpes_analysis.paper.exhibit import runs_of
 
-    with Session(store=store, jobs=jobs) as session:
+    with Session(store=store, jobs=jobs, retry_failed=True) as session:
         studies = session.run_all(list(configs.values()))
     for study in studies:
         if failed := [run for run in runs_of(study) if run.state != "done"]:
             raise UserError(
                 f"{len(failed)} runs of {study.name} did not succeed, so nothing was drawn. The "
-                f"first: {failed[0].reason}. To try again, run `hpes delete {study.name}` first"
+                f"first: {failed[0].reason}. Run this again to retry them"
             )
     return dict(zip(configs, studies, strict=True))
