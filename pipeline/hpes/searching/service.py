@@ -16,6 +16,7 @@ from hpes.stores.documents import Header
 logger = logging.getLogger(__name__)
 
 SURVEY_SECONDS = 0.5
+BUSY_SURVEY_SECONDS = 5.0
 LONGEST_POLL_SECONDS = 0.25
 
 
@@ -39,7 +40,7 @@ def serve(
     try:
         worker.warm_up(Source(objectives[0] if objectives else tasks.NAMES[0]))
         while True:
-            if survey.due(SURVEY_SECONDS):
+            if survey.due(SURVEY_SECONDS if worker.starved else BUSY_SURVEY_SECONDS):
                 _survey(store, worker, offer)
             try:
                 if worker.step(backoff.seconds):

@@ -26,6 +26,7 @@ from hpes.stores.reading import find_header, read_study
 logger = logging.getLogger(__name__)
 
 LONGEST_POLL_SECONDS = 0.1
+POLLS_PER_RESULT = 3
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ class Session:
             if display:
                 display.show(combined([driver.progress for driver in drivers]), last=not active)
             if active:
-                self._worker.step(backoff.seconds)
+                self._worker.step(max(backoff.seconds, _unhurried(active)))
 
     def _leave(self, seats: Sequence[Seat], patience: float) -> None:
         """Also after an error or Ctrl-C, when the store may be the cause."""
@@ -159,6 +160,12 @@ class Session:
             for seat in seats:
                 seat.leave()
         self.store.patience = patience
+
+
+def _unhurried(drivers: Sequence[Driver]) -> float:
+    """Seconds between polls that give a few for each result. More would take CPU from workers."""
+    rate = sum(driver.progress.rate or math.inf for driver in drivers)
+    return min(1 / (POLLS_PER_RESULT * rate), LONGEST_POLL_SECONDS)
 
 
 def _require_same(stored: Header, plan: _Plan) -> None:

@@ -69,6 +69,8 @@ class Worker:
         self.only: list[str] | None = None
         """The only studies that it will ever serve, if it is not open to all."""
         self.finished = 0
+        self.starved = True
+        """Whether it last found fewer jobs than it could run."""
         self._store = store
         self._pool: Pool[_Held] = Pool(jobs)
         self._held: list[_Held] = []
@@ -85,6 +87,7 @@ class Worker:
     def step(self, wait: float) -> bool:
         """Fills the pool, then waits up to `wait` seconds for results. True if any came in."""
         self._claim()
+        self.starved = self._pool.free > 0
         lease = min((header.lease for header, _ in self.studies.values()), default=DEFAULT_LEASE)
         interval = heartbeat_seconds(lease)
         if self._pool.size and self._heartbeat.due(interval):
