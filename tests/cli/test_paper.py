@@ -27,6 +27,7 @@ def finish_times(folder):
 def test_a_quick_run_writes_the_whole_paper_and_a_second_only_redraws_it(tmp_path):
     first = reproduce(tmp_path, "--quick")
     assert first.returncode == 0, first.stderr
+    assert "idle" not in first.stderr  # Fig 5's serial searches share the cores with the rest
     out = tmp_path / "paper"
     files = [f"{name}.{suffix}" for name in FIGURES for suffix in ("csv", "pdf", "png")]
     files += [f"{name}.csv" for name in TABLES]

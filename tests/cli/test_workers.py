@@ -49,6 +49,18 @@ def test_a_worker_is_not_idle_while_jobs_are_queued(lab):
     assert "leaving after 6 runs" in lab.hpes("worker", *OWN, "--idle-timeout", 0).err
 
 
+@pytest.mark.parametrize(("parallel", "said"), [(1, True), (2, False)])
+def test_a_search_says_when_parallel_leaves_workers_idle(lab, parallel, said):
+    lab.config(sampler="tpe", parallel=parallel, trials=4)
+    (lab.folder / "hold").touch()
+    driver = lab.start("search", "bowl", "--jobs", 2, "--lease", 1, "--no-report")
+    wait_until(lambda: len(lab.started_runners()) == parallel)
+    wait_until(lambda: ("leaves workers idle" in driver.output) == said)
+    (lab.folder / "hold").unlink()
+    assert driver.wait(120) == 0
+    assert ("leaves workers idle" in driver.output) == said
+
+
 def test_status_gives_the_rate_and_the_time_left(lab):
     (lab.folder / "slow").touch()
     lab.start("search", "bowl", "--jobs", 1, "--trials", 10_000)

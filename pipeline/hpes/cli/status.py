@@ -89,7 +89,7 @@ def _status(store: Store, header: Header, workers: list[Presence]) -> _Status:
         loss=header.conclusion["winner"]["loss"] if header.conclusion else progress.best,
         runs_per_second=progress.rate,
         seconds_left=progress.seconds_left,
-        driver=driver and driver.id,
+        driver=driver.id if driver else None,
         workers=[worker.id for worker in workers if serves(worker, header.name)],
     )
 

@@ -46,13 +46,13 @@ class Driver:
     ) -> None:
         self.header = header
         self.progress = Progress(header.name)
+        self.staffing = Staffing(store, header)
         self.over = False
         self._store, self._seat, self._task, self._sampler = store, seat, task, sampler
         self._definition = header.definition
         self._rescore = config.rescore
         self._deadline = time.monotonic() + (config.time_budget or math.inf)
         self._ledger = Ledger(store, header)
-        self._staffing = Staffing(store, header)
         self._heartbeat = Every()
         self._points: list[Params] = []
         """Of the trials proposed so far."""
@@ -73,7 +73,7 @@ class Driver:
         elif self._heartbeat.due(heartbeat_seconds(self.header.lease)):
             self._seat.renew(progress=vars(self.progress))
             self._ledger.audit()
-            self._staffing.review(self.progress)
+            self.staffing.review(self.progress)
         return bool(finished)
 
     def _run(self) -> Iterator[None]:
@@ -161,7 +161,7 @@ class Driver:
                 point, limits = trial_of(self._definition, stored).params, stored[0].limits
             elif (
                 len(self._finished) < self._sampler.needs(number)
-                or len(self._ledger.pending) + len(jobs) >= self._staffing.queue_length
+                or len(self._ledger.pending) + len(jobs) >= self.staffing.queue_length
                 or (jobs and time.monotonic() > turn_ends)
             ):
                 break

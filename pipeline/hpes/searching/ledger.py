@@ -34,9 +34,11 @@ class Ledger:
 
     @property
     def rate(self) -> float | None:
-        """Runs a second."""
-        runs = len(self._finish_times) - 1
-        return runs / (time.monotonic() - self._finish_times[0]) if runs else None
+        """Runs a second. It starts to fall only once the next run is overdue."""
+        if not (runs := len(self._finish_times) - 1):
+            return None
+        first, last = self._finish_times[0], self._finish_times[-1]
+        return min(runs / (last - first), (runs + 1) / (time.monotonic() - first))
 
     def load(self) -> None:
         self.jobs = {job.key: job for job in self._store.jobs(self._header)}

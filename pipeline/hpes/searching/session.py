@@ -84,6 +84,8 @@ class Session:
             stack.callback(self._leave, seats, self.store.patience)
             self.store.patience = math.inf
             drivers = [self._start(plan, seats) for plan in plans]
+            for driver in drivers:
+                driver.staffing.shares_workers = len(drivers) > 1
             self._worker.only = names
             display = Display() if self._progress and drivers else None
             if display:

@@ -31,6 +31,8 @@ def worker_command(header: Header) -> str:
 
 class Staffing:
     def __init__(self, store: Store, header: Header) -> None:
+        self.shares_workers = False
+        """Whether other studies are driven beside this one, and use what it leaves idle."""
         self._store, self._header = store, header
         self._slots = 0
         self._last_staffed = time.monotonic()
@@ -60,7 +62,8 @@ class Staffing:
             self._say_once(unstaffed)
 
         limited = definition.sampler == "tpe" and progress.stage == "search"
-        if limited and self._slots > definition.parallel * definition.seeds:
+        spare = self._slots > definition.parallel * definition.seeds
+        if limited and spare and not self.shares_workers:
             self._say_once(
                 f"parallel = {definition.parallel} leaves workers idle. A new study with a larger "
                 "`parallel` would use them all."
