@@ -63,8 +63,8 @@ def _add_rescoring(section: Section, view: StudyView, outcome: Winner) -> None:
         section.plots.append(Plot("winner", scores_figure(table), table, caption))
 
     section.notes += [
-        f"The winner's {wording.name(name)} is at the {end} end of its range, "
-        "so a better value may lie beyond it."
+        f"The winner's {wording.name(name)} is at the {end} end of its range. "
+        "If it can go further, widen the range."
         for name, end in outcome.edges.items()
     ]
     for each in (score, *outcome.comparisons):

@@ -64,7 +64,7 @@ def _winner(study: Study, winner: Winner) -> str:
         table([(None, "loss", *measures, versus), *rows], "  "),
     ]
     notes = [
-        f"{name} is at the {end} edge of its range: a better value may lie beyond it."
+        f"{name} is at the {end} edge of its range. If it can go further, widen the range."
         for name, end in winner.edges.items()
     ]
     for each in scores:
