@@ -25,8 +25,12 @@ class Progress:
     rate: float | None = None
     """Runs a second."""
     budget_left: float | None = None
+    earlier: int = 0
+    """The runs of earlier stages."""
 
     def begin(self, stage: str, total: int) -> None:
+        if stage != self.stage:
+            self.earlier += self.finished
         self.stage, self.total, self.finished, self.failed = stage, total, 0, 0
 
     @property
@@ -57,8 +61,8 @@ def combined(studies: Sequence[Progress]) -> Progress:
         return studies[0]
     return Progress(
         f"{len(studies)} studies",
-        total=sum(study.total for study in studies),
-        finished=sum(study.finished for study in studies),
+        total=sum(study.earlier + study.total for study in studies),
+        finished=sum(study.earlier + study.finished for study in studies),
         failed=sum(study.failed for study in studies),
     )
 
