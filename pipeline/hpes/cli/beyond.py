@@ -16,7 +16,7 @@ from hpes.searching.config import Config, load_config, make_config
 from hpes_analysis.beyond import binding, digits, rules, scaling
 from hpes_analysis.paper.exhibit import write_exhibit
 
-BINDING_SEEDS = {"binding-8d": 5, "binding-16d": 3, "binding-32d": 1}
+BINDING_SEEDS = {"binding-8d": 10, "binding-16d": 5, "binding-32d": 3}
 DIGIT_SEEDS = 5
 
 app = typer.Typer(add_completion=False)
