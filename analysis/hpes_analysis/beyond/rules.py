@@ -16,6 +16,8 @@ from hpes_analysis.style import SEQUENTIAL, new_figure
 CASES = {
     "3d": "3 dimensions",
     "8d": "8 dimensions",
+    "large": "3, four times the neurons",
+    "no-gain": "3, no gain factor",
     "plain": "3, large first weights, constant rate",
     "paper": "3, the paper's protocol",
 }
@@ -96,9 +98,9 @@ def map_table(studies: Studies) -> pd.DataFrame:
 
 
 def draw_map(table: pd.DataFrame) -> Figure:
-    figure, panels = new_figure(2, 2, height=4.2)
+    figure, panels = new_figure(3, 2, height=5.8)
     for axes, (case, rows) in zip(panels, table.groupby("case", sort=False), strict=True):
-        rates = (1e3 * rows[RATE]).round(6)
+        rates = (1e4 * rows[RATE]).round(6)
         cells = rows.assign(rate=rates).pivot(index=RATIO, columns="rate", values="relative_error")
         sns.heatmap(
             cells[::-1].rename(columns="{:g}".format, index="{:g}".format),
@@ -106,15 +108,15 @@ def draw_map(table: pd.DataFrame) -> Figure:
             norm=LogNorm(0.8, 4),
             annot=True,
             fmt=".2f",
-            annot_kws={"fontsize": 6},
+            annot_kws={"fontsize": 5.5},
             cbar=False,
             xticklabels=True,
             ax=axes,
         )
-        axes.tick_params(rotation=0, length=0)
-        axes.set(title=str(case), xlabel="κS × 10³", ylabel="S")
+        axes.tick_params(rotation=0, length=0, labelsize=7)
+        axes.set(title=str(case), xlabel="κS × 10⁴", ylabel="S")
     ticks = [0.8, 1, 1.5, 2, 3, 4]
-    bar = figure.colorbar(panels[0].collections[0], ax=panels, extend="max", aspect=35, pad=0.02)
+    bar = figure.colorbar(panels[0].collections[0], ax=panels, extend="max", aspect=50, pad=0.02)
     bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
     bar.ax.yaxis.set_minor_locator(NullLocator())
     bar.set_label("Error ÷ PES's lowest")
