@@ -21,7 +21,7 @@ from hpes.searching.seeds import derive_seed
 from hpes.searching.session import Session
 
 TRIALS = 60
-FIRST_SEED = 7000  # the search's defaults were tuned on other seeds
+FIRST_SEED = 9000  # the search's defaults were tuned on other seeds
 
 
 def repeat_of(config: Config, session: Session, folder: Path) -> pd.DataFrame:

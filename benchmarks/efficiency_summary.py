@@ -60,7 +60,7 @@ def verdict(rows: pd.DataFrame) -> dict[str, str]:
 
 def curves(results: pd.DataFrame) -> Figure:
     tasks = results.groupby("task", sort=False)
-    figure = Figure(figsize=(3.6 * len(tasks), 4.2), layout="constrained")
+    figure = Figure(figsize=(3.2 * len(tasks), 4.2), layout="constrained")
     panels = figure.subplots(1, len(tasks), squeeze=False)[0]
     for axes, (task, rows) in zip(panels, tasks, strict=True):
         for method, colour in COLOURS.items():

@@ -1,10 +1,10 @@
 import itertools
 import math
 from collections import Counter
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hpes.record import Choices, Definition, Range, Run, Trial
@@ -94,13 +94,35 @@ def test_tpe_closes_in_where_random_search_does_not():
     assert late_loss("tpe") < 0.7 * late_loss("random")
 
 
+def test_refining_finds_the_bottom_sooner_whatever_the_scale_of_the_loss():
+    def studies(refine, objective):
+        settings = TpeSettings(refine=refine).model_dump()
+        return [search(definition(settings=settings, seed=s), objective, 50) for s in range(6)]
+
+    def typical_best(studies):
+        return geometric_mean(min(trial.loss for trial in trials) for trials in studies)
+
+    refined = studies(True, bowl)
+    assert typical_best(refined) < 0.5 * typical_best(studies(False, bowl))
+    warped = studies(True, lambda x, y: -1e200 / (1 + bowl(x, y)))
+    assert [[t.params for t in ts] for ts in warped] == [[t.params for t in ts] for ts in refined]
+
+
+@settings(max_examples=15)
+@given(ranges(), ranges(), st.sampled_from([lambda x: 0, lambda x: x, lambda x: x % 2 or None]))
+def test_refined_points_lie_in_the_space_however_little_the_losses_say(first, second, loss):
+    space = {"x": first, "c": Choices(["p", True, 1]), "y": second}
+    for trial in search(definition(space, parallel=2), lambda x, c, y: loss(x), 14):
+        assert all(contains(space[name], value) for name, value in trial.params.items())
+
+
 def test_tpe_steers_away_from_failures():
     trials = search(definition(), lambda x, y: None if x > 0 else y, 80)
     assert sum(trial.state == "failed" for trial in trials[40:]) < 12  # chance would give 20
 
 
 def test_tpe_starts_with_one_trial_in_each_sixteenth_of_each_range():
-    trials = search(definition(), bowl, 16)
+    trials = search(definition(settings=TpeSettings(startup=16).model_dump()), bowl, 16)
     for name, dimension in PLANE.items():
         cells = {int(16 * position_of(dimension, trial.params[name])) for trial in trials}
         assert len(cells) == 16
@@ -119,7 +141,7 @@ def test_tpe_reaches_the_very_end_of_a_range_and_no_further():
 
 
 def test_tpe_keeps_near_the_good_trials_but_for_its_surveys():
-    narrow = definition(settings=TpeSettings(reach=1e-3).model_dump(), parallel=1)
+    narrow = definition(settings=TpeSettings(reach=1e-3, refine=False).model_dump(), parallel=1)
     trials = search(narrow, bowl, 60)
     strays = set()
     for trial in trials[10:]:

@@ -129,7 +129,7 @@ class SpaceEntry(_Table):
 
 
 class TpeSettings(_Table):
-    startup: Annotated[int, Field(ge=1)] = 10
+    startup: Annotated[int, Field(ge=1)] = 6
     """Trials are spread evenly over the space until this many results are visible."""
     gamma: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.6
     """The best gamma × √n of n trials count as good."""
@@ -138,6 +138,8 @@ class TpeSettings(_Table):
     """TPE looks this share of a range beyond the good trials, and no further,"""
     survey_every: Annotated[int, Field(ge=1)] = 4
     """except in one trial of this many, when it looks at the whole range."""
+    refine: bool = True
+    """Whether a model of the nearest trials moves each of the other proposals to a better spot."""
 
 
 class Stopping(_Table):

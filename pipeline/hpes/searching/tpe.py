@@ -8,11 +8,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from hyperopt import Domain, Trials, hp, tpe
 from scipy.stats.qmc import Sobol
 
 from hpes.contract import Params
-from hpes.record import Choices, Definition, Trial
+from hpes.record import Choices, Definition, Range, Trial
+from hpes.searching.refinement import Neighbourhood
 from hpes.searching.seeds import derive_seed
 from hpes.searching.space import contains, index_of, position_of, size_of, value_at
 
@@ -31,6 +33,10 @@ class TpeSampler:
         self._sobol = Sobol(len(definition.space), rng=derive_seed(definition.seed, "startup"))
         self._documents: list[dict[str, Any]] = []
         self._standings: list[Standing] = []
+        self._places: list[list[float]] = []
+        # Sorted, because the order in which a config lists its space is no part of a definition.
+        self._space = dict(sorted(definition.space.items()))
+        self._ranges = {name: d for name, d in self._space.items() if isinstance(d, Range)}
         self._results_seen = 0
         self._informative = 0
 
@@ -73,7 +79,35 @@ class TpeSampler:
                 point[name] = dimension.choices[value]
             else:
                 point[name] = value_at(dimension, value)
+        if settings["refine"] and self._ranges and not surveying:
+            point |= self._refined(number, point)
         return point
+
+    def _refined(self, number: int, point: Params) -> Params:
+        """Better values nearby for the ranges. The choices stay TPE's."""
+        seen, ranges = self._results_seen, self._ranges
+        standings = self._standings[:seen]
+        rank_of = {standing: rank for rank, standing in enumerate(sorted(standings))}
+        ranks = np.array([rank_of[standing] for standing in standings])
+        places = np.array([*self._places, self._place(point)])
+        choices = np.s_[:, len(ranges) :]
+        places[choices] = places[choices] == places[choices][-1]  # the proposal's option, or not
+        rng = np.random.default_rng(derive_seed(self._definition.seed, "refine", number))
+        around = Neighbourhood(places[-1], places[:seen], ranks, places[seen:-1], rng)
+
+        candidates = around.candidates().clip(0, 1)
+        candidates[choices] = 1
+        for positions, dimension in zip(candidates.T, ranges.values(), strict=False):
+            if size_of(dimension):
+                positions[:] = [position_of(dimension, value_at(dimension, p)) for p in positions]
+        best = candidates[around.most_promising(candidates)].tolist()
+        return {name: value_at(ranges[name], p) for name, p in zip(ranges, best, strict=False)}
+
+    def _place(self, point: Params) -> list[float]:
+        """The position in each range, and then the index of each choice."""
+        values = self._values(point)
+        names = dict.fromkeys([*self._ranges, *self._space])
+        return [float(values[name][0]) if values[name] else 0.5 for name in names]
 
     def _prior(self, name: str, around: Sequence[int]) -> Any:
         """hyperopt sees a choice as an index, and a range as positions from 0 to 1.
@@ -98,20 +132,21 @@ class TpeSampler:
             sobol.reset()
         if sobol.num_generated < number:
             sobol.fast_forward(number - sobol.num_generated)
-        # Sorted, because the order in which a config lists its space is no part of a definition.
-        positions = dict(zip(sorted(space), sobol.random(1)[0].tolist(), strict=True))
+        positions = dict(zip(self._space, sobol.random(1)[0].tolist(), strict=True))
         return {name: value_at(dimension, positions[name]) for name, dimension in space.items()}
 
     def _observe(self, newly_visible: Sequence[Trial], points: Sequence[Params]) -> None:
         for number in range(len(self._documents), len(points)):
             self._documents.append(self._document(number, points[number]))
             self._standings.append(NO_RESULT)
+            self._places.append(self._place(points[number]))
         for trial in newly_visible:
             self._standings[trial.number] = standing = _standing(trial)
             self._informative += standing != NO_RESULT
         self._results_seen += len(newly_visible)
 
-    def _document(self, number: int, point: Params) -> dict[str, Any]:
+    def _values(self, point: Params) -> dict[str, list[Any]]:
+        """As hyperopt holds them."""
         values: dict[str, list[Any]] = {}
         for name, dimension in self._definition.space.items():
             if not contains(dimension, point.get(name)):  # its job document was malformed
@@ -120,6 +155,10 @@ class TpeSampler:
                 values[name] = [index_of(dimension, point[name])]
             else:
                 values[name] = [position_of(dimension, point[name])]
+        return values
+
+    def _document(self, number: int, point: Params) -> dict[str, Any]:
+        values = self._values(point)
         numbers = {name: [number] * len(value) for name, value in values.items()}
         misc = {"tid": number, "idxs": numbers, "vals": values}
         return {"tid": number, "misc": misc, "result": {}}
