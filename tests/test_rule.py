@@ -102,12 +102,12 @@ def test_zero_modulation_freezes_weights_and_theta_and_learning_then_goes_on(sim
         assert not np.allclose(data[probe][-1], data[probe][99], rtol=1e-4, atol=0)
 
 
-def test_gain_exponent_sets_the_power_of_the_gain(simulate):
+def test_a_gain_exponent_of_0_has_every_neuron_learn_as_if_its_gain_were_17(simulate):
     paper = learner(lambda: hpes.HPES(2e-3, 1))
     flat = learner(lambda: hpes.HPES(2e-3, 1, gain_exponent=0))
     a, b = simulate(paper).data, simulate(flat).data
     gain = a[paper.post].gain[:, None]
-    np.testing.assert_allclose(a[paper.weights], gain * b[flat.weights], rtol=1e-9)
+    np.testing.assert_allclose(a[paper.weights], gain / 17 * b[flat.weights], rtol=1e-9)
 
 
 def test_learning_per_second_does_not_depend_on_dt(simulate):

@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike
 RATE_SCALE = 1e-6
 UNSUPERVISED_SCALE = 2e-8
 PAPER_DT = 0.001  # s
+MEDIAN_GAIN = 17.0  # of the paper's neurons
 
 _TRACE_SYNAPSE = Lowpass(0.005)
 _THETA_INITIAL = Uniform(50, 150)  # Hz per unit of gain
@@ -67,7 +68,8 @@ class HPES(LearningRuleType):
             freezes the weights and θ.
         theta_tau: τ_θ, in seconds.
         theta_initial: θ_j starts at α_j times this, in Hz.
-        gain_exponent: The power of α_j in the update: 1 in the paper, 0 for no gain factor.
+        gain_exponent: The factor α_j becomes 17 (α_j / 17) to this power: 1 is the paper's rule,
+            and 0 has all neurons learn alike. The median gain is 17, so κ keeps its meaning.
         pre_synapse: The filter that makes a_i.
         post_synapse: The filter that makes a_j.
     """
@@ -178,7 +180,9 @@ def build_hpes(model: Model, hpes: HPES, rule: LearningRule) -> None:
     rng = np.random.RandomState([model.seeds[conn], 1])
     theta = Signal(gain * get_samples(hpes.theta_initial, gain.size, rng=rng), name="HPES:theta")
 
-    rate = hpes.learning_rate * gain**hpes.gain_exponent * RATE_SCALE * model.dt / PAPER_DT
+    power = hpes.gain_exponent
+    rate = hpes.learning_rate * MEDIAN_GAIN ** (1 - power) * gain**power
+    rate = rate * RATE_SCALE * model.dt / PAPER_DT
     if not between_neurons:
         rate = rate * gain
     model.add_op(

@@ -23,7 +23,8 @@ def mean_error(task, params, seeds=3):
 def test_learning_goes_from_silence_to_near_the_control(task, bound):
     learned, control = (task.objective({"control": flag}, 0) for flag in (False, True))
     assert learned["curve"][0] == pytest.approx(1, abs=0.15)
-    assert control["error"] < learned["error"] < bound
+    assert learned["error"] == pytest.approx(control["error"], rel=0.3)
+    assert learned["error"] < bound
     assert learned["curve"][-1] == learned["error"] == learned["loss"]
     assert len(learned["curve"]) == len(learned["curve_time"]) == 11
     assert control["curve_time"] == learned["curve_time"]
@@ -123,6 +124,12 @@ def test_each_doubling_of_neurons_adds_a_tenth_to_the_loss(neurons, price):
 )
 def test_each_searchable_parameter_reaches_the_network(change):
     assert BINDING.objective(SHORT | change, 0)["error"] != BINDING.objective(SHORT, 0)["error"]
+
+
+@pytest.mark.parametrize(("protocol", "exponent"), [("held-out", 0), ("paper", 1)])
+def test_only_the_papers_protocol_has_the_gain_factor(protocol, exponent):
+    trial = BINDING.objective.trial({"protocol": protocol}, 0)
+    assert trial.connection.learning_rule_type.gain_exponent == exponent
 
 
 def test_a_search_hears_the_loss_after_every_test_but_the_last():

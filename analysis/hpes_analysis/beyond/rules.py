@@ -16,9 +16,9 @@ from hpes_analysis.style import SEQUENTIAL, new_figure
 CASES = {
     "3d": "3 dimensions",
     "8d": "8 dimensions",
-    "large": "3, four times the neurons",
-    "no-gain": "3, no gain factor",
-    "plain": "3, large first weights, constant rate",
+    "gain": "3, the paper's gain factor",
+    "large": "3, that factor, four times the neurons",
+    "plain": "3, the paper's way of learning",
     "paper": "3, the paper's protocol",
 }
 WORKS = 1.25

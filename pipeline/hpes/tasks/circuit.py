@@ -23,7 +23,6 @@ LEARNED_SYNAPSE = nengo.Lowpass(0.005)
 ERROR_SYNAPSE = nengo.Alpha(0.005)  # two 5 ms lowpasses
 TEACHER_SYNAPSE = nengo.Alpha(0.0125)  # as slow as the way from the input through post to error
 INHIBITION = 100.0  # radii: silences a population whatever else drives it
-MEDIAN_GAIN = 17.0  # of the paper's neurons
 
 Simulator = Callable[..., Any]
 
@@ -80,14 +79,14 @@ def connect_learning(
     error: nengo.Ensemble,
     learning: Learning,
     initial_weight: float,
+    gain_exponent: float,
     modulation: nengo.Node | None,
 ) -> nengo.Connection:
     """Random weights from `pre` to `post`, which hPES changes so as to shrink `error`."""
     rule = hpes.HPES(
-        # A neuron of median gain learns at one rate whatever the exponent, so κ keeps its meaning.
-        learning.kappa * MEDIAN_GAIN ** (1 - learning.gain_exponent),
+        learning.kappa,
         learning.supervision_ratio,
-        gain_exponent=learning.gain_exponent,
+        gain_exponent=gain_exponent,
         modulation=modulation,
     )
     weights = random_weights(seed, pre, post, initial_weight)

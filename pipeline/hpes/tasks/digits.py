@@ -19,6 +19,7 @@ from hpes.tasks.parameters import (
     Count,
     Decay,
     Fraction,
+    GainExponent,
     Intercept,
     Learning,
     NonNegative,
@@ -50,6 +51,7 @@ class DigitParameters(Learning):
     supervision_ratio: Fraction = 0.7252
     learning_rate_decay: Decay = 10.0
     initial_weight: NonNegative = 1e-4
+    gain_exponent: GainExponent = 1.0
     pre_radius: Positive = 1.0
     post_radius: Positive = 1.0
     error_radius: Positive = 0.5
@@ -137,7 +139,7 @@ def build(
             rate = schedule.decay(given.learning_rate_decay) * learning
             modulation = circuit.present("modulation", rate, steps)
             circuit.connect_learning(
-                seed, pre, post, error, given, given.initial_weight, modulation
+                seed, pre, post, error, given, given.initial_weight, given.gain_exponent, modulation
             )
         return network, nengo.Probe(output)
 

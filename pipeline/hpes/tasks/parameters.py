@@ -14,6 +14,7 @@ Positive = Annotated[float, Field(gt=0, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=1, le=1e9)]
+GainExponent = Annotated[float, Field(ge=-2, le=2)]
 Intercept = Annotated[float, Field(ge=-1, le=1)]
 
 
@@ -72,9 +73,6 @@ class Learning(Parameters):
 
     supervision_ratio: Fraction = 0.8
     """S: 1 is PES, 0 is spiking BCM."""
-
-    gain_exponent: Annotated[float, Field(ge=-2, le=2)] = 1.0
-    """The power of the post neuron's gain in the weight update."""
 
     control: bool = False
     """Solve for the weights by least squares instead of learning them."""

@@ -12,6 +12,7 @@ from hpes.errors import UserError
 from hpes.tasks.parameters import (
     Count,
     Decay,
+    GainExponent,
     Intercept,
     Learning,
     NonNegative,
@@ -38,6 +39,7 @@ class FunctionParameters(Learning):
     learning_time: NonNegative | None = None
     learning_rate_decay: Decay | None = None
     initial_weight: NonNegative | None = None
+    gain_exponent: GainExponent | None = None
     tests: Annotated[int, Field(ge=0, le=MAX_TESTS)] | None = None
     test_time: Positive | None = None
     final_test_time: Positive | None = None
@@ -97,6 +99,7 @@ class Settings:
     learning_time: float
     learning_rate_decay: float
     initial_weight: float
+    gain_exponent: float
     tests: int
     test_time: float
     final_test_time: float
@@ -154,6 +157,7 @@ _PAPER_DEFAULTS = {
     "learning_time": 30.0,
     "learning_rate_decay": 1.0,
     "initial_weight": 1e-3,
+    "gain_exponent": 1.0,
     "tests": 60,
     "test_time": 2.0,
     "pre_radius": 1.0,
@@ -171,6 +175,7 @@ def _held_out_defaults(target: Target, size_in: int, examples: Array) -> dict[st
         "learning_time": 30.0,
         "learning_rate_decay": 10.0,
         "initial_weight": 1e-4,
+        "gain_exponent": 0.0,
         "tests": 10,
         "test_time": 2.0,
         "final_test_time": 20.0,

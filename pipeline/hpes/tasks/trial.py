@@ -76,7 +76,7 @@ class Trial:
                 )
             modulation = protocol.pause_in_tests(error)
             self.connection = circuit.connect_learning(
-                seed, pre, post, error, learning, s.initial_weight, modulation
+                seed, pre, post, error, learning, s.initial_weight, s.gain_exponent, modulation
             )
             self.weights_probe = circuit.probe_weights(self.connection, self.schedule.steps)
 
