@@ -14,7 +14,18 @@ W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too s
 from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
 from hpes.engine.kernels.matrices import add_widened
 from hpes.engine.kernels.rows import add_rows, list_nonzero
-from hpes.engine.kernels.simd import LANES, fma, lanes, load, offset, splat, store, total, where
+from hpes.engine.kernels.simd import (
+    LANES,
+    fma,
+    lanes,
+    load,
+    offset,
+    prefetch,
+    splat,
+    store,
+    total,
+    where,
+)
 
 # Smaller values are zeroed: products of the two would be denormal in float32, and slow.
 SMALLEST_TRACE = 1e-10
@@ -58,6 +69,8 @@ def fold(
             high_row, low_row = offset(high, i * stride + first), offset(low, i * stride + first)
             add_rows(sums, zeros, offset(drives, first), stride, own_kicks, kicked, n)
             for j in range(0, n, lanes(high)):
+                prefetch(high_row, stride + j)  # arrives while the next row's sums are made
+                prefetch(low_row, stride + j)
                 before, change = load(high_row, j), load(low_row, j) + load(sums, j)
                 after = before + change
                 store(high_row, j, after)

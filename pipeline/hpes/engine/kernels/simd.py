@@ -146,6 +146,21 @@ def store(typing: Any, pointer: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, pointer: Any, index: Any) -> Any:
+    """Starts to bring `pointer[index]` into the cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(builder.gep(values[0], values[1:]), _I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, keep, data = _I32(0), _I32(3), _I32(1)
+        builder.call(function, [address, to_read, keep, data])
+        return context.get_dummy_value()
+
+    return types.void(pointer, types.int64), generate
+
+
+@intrinsic
 def splat(typing: Any, pointer: Any, number: Any) -> Any:
     """A full register of `number`, in the precision of `pointer`."""
     vector = registers_of(pointer.dtype)
