@@ -20,6 +20,8 @@ CASES = {
     "large": "3, that factor, four times the neurons",
     "plain": "3, the paper's way of learning",
     "paper": "3, the paper's protocol",
+    "transmission": "Transmission",
+    "transmission-large": "Transmission, four times the neurons",
 }
 WORKS = 1.25
 """A rate works if its error is within this multiple of PES's lowest on the map."""
@@ -98,7 +100,7 @@ def map_table(studies: Studies) -> pd.DataFrame:
 
 
 def draw_map(table: pd.DataFrame) -> Figure:
-    figure, panels = new_figure(3, 2, height=5.8)
+    figure, panels = new_figure(4, 2, height=7.4)
     for axes, (case, rows) in zip(panels, table.groupby("case", sort=False), strict=True):
         rates = (1e4 * rows[RATE]).round(6)
         cells = rows.assign(rate=rates).pivot(index=RATIO, columns="rate", values="relative_error")
@@ -116,7 +118,7 @@ def draw_map(table: pd.DataFrame) -> Figure:
         axes.tick_params(rotation=0, length=0, labelsize=7)
         axes.set(title=str(case), xlabel="κS × 10⁴", ylabel="S")
     ticks = [0.8, 1, 1.5, 2, 3, 4]
-    bar = figure.colorbar(panels[0].collections[0], ax=panels, extend="max", aspect=50, pad=0.02)
+    bar = figure.colorbar(panels[0].collections[0], ax=panels, extend="max", aspect=60, pad=0.02)
     bar.set_ticks(ticks, labels=[f"{tick:g}" for tick in ticks])
     bar.ax.yaxis.set_minor_locator(NullLocator())
     bar.set_label("Error ÷ PES's lowest")

@@ -73,8 +73,8 @@ def plan(topic: Topic, mnist: Path | None) -> dict[str, Config]:
     return {"digits": _best_point("beyond/digits", DIGIT_SEEDS, pins)}
 
 
-def _load(config: str, name: str, pins: Params | None = None) -> Config:
-    return load_config(f"beyond/{config}", study=f"beyond-{name}", pins=pins)
+def _load(config: str, name: str, pins: Params | None = None, **overrides: str) -> Config:
+    return load_config(f"beyond/{config}", study=f"beyond-{name}", overrides=overrides, pins=pins)
 
 
 def _best_point(name: str, seeds: int, pins: Params | None = None) -> Config:
@@ -91,7 +91,7 @@ def _rules(case: str) -> dict[str, Config]:
     return {
         hybrid: search,
         pes: _load(f"rules-{case}", pes, {"supervision_ratio": 1.0}),
-        grid: _load("rules-map", grid, search.fixed),
+        grid: _load("rules-map", grid, search.fixed, task=search.task),
     }
 
 
