@@ -13,6 +13,7 @@ from nengo.utils.numpy import maxint
 
 from hpes.engine import optimizer, python_steps
 from hpes.engine.assembler import Arena, Table
+from hpes.engine.feeds import can_feed
 from hpes.engine.instructions import Block, Call, Instruction, PythonCall, Step
 from hpes.engine.kernels import timing
 from hpes.engine.kernels.compiler import In
@@ -140,6 +141,9 @@ class Program:
             if type(op) is SimProcess:
                 seed = rng.randint(maxint) if op.process.seed is None else op.process.seed
                 if not (feed or op in in_python):
+                    if can_feed(op.process):  # nothing reads it, but Nengo would still check it
+                        unused = np.random.RandomState(seed)
+                        op.process.make_step((0,), op.output.shape, dt, unused, {})
                     continue
                 own = np.random.RandomState(self.seeds.setdefault(op, seed))
                 self.generators[op, "rng"] = own
