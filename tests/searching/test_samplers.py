@@ -109,10 +109,16 @@ def test_refining_finds_the_bottom_sooner_whatever_the_scale_of_the_loss():
 
 
 @settings(max_examples=15)
-@given(ranges(), ranges(), st.sampled_from([lambda x: 0, lambda x: x, lambda x: x % 2 or None]))
-def test_refined_points_lie_in_the_space_however_little_the_losses_say(first, second, loss):
+@given(
+    ranges(),
+    ranges(),
+    st.sampled_from([lambda x: 0, lambda x: x, lambda x: x % 2 or None]),
+    st.integers(1, 3),
+)
+def test_refined_points_lie_in_the_space_however_little_is_known(first, second, loss, parallel):
     space = {"x": first, "c": Choices(["p", True, 1]), "y": second}
-    for trial in search(definition(space, parallel=2), lambda x, c, y: loss(x), 14):
+    study = definition(space, parallel=parallel, settings=TpeSettings(startup=1).model_dump())
+    for trial in search(study, lambda x, c, y: loss(x), 12):
         assert all(contains(space[name], value) for name, value in trial.params.items())
 
 
