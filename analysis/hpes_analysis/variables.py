@@ -52,6 +52,12 @@ class Variable:
         return cls(column, 0, len(names) - 1, levels=tuple(range(len(names))), categories=names)
 
     @classmethod
+    def derived(cls, column: str, values: pd.Series) -> "Variable":
+        """A trial at S = 0 must not cost κS its log scale, so a zero goes to the low end."""
+        nonzero = cls.spanning(column, values[values != 0])
+        return nonzero if nonzero.log else cls.spanning(column, values)
+
+    @classmethod
     def outcome(cls, table: pd.DataFrame, column: str) -> "Variable":
         """Stops short of the odd huge value, which would flatten all the others."""
         values = numbers(table[column]).dropna()

@@ -173,6 +173,16 @@ def test_valley_of_constant_product_is_found():
     assert [rate_1 * ratio_1, rate_2 * ratio_2] == pytest.approx([1e-3] * 2, rel=0.25)
 
 
+def test_a_trial_without_supervision_leaves_the_product_its_log_scale():
+    study = synthetic.study(synthetic.hpes_like, synthetic.HPES_SPACE, 60)
+    first, *others = study.trials
+    params, runs = first.params | {"supervision_ratio": 0.0}, [Run(0, "done", {"loss": 1.0})]
+    unsupervised = replace(first, params=params, runs=runs, derived={"κS": 0.0})
+    study = replace(study, trials=[unsupervised, *others])
+    assert StudyView(study).product.log
+    assert "κS predicts the loss about as well" in ask(interaction, study).answer
+
+
 def test_map_is_marked_as_a_guess_far_from_the_trials():
     def ripples(params, seed):
         return np.sin(4 * params["x"]) * np.cos(3 * params["y"])

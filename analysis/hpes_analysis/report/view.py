@@ -75,7 +75,7 @@ class StudyView:
         """Those that vary, and not just as a copy of a parameter, as κS does with S fixed."""
         ranks = [pd.Series(parameter.positions(self.table)).rank() for parameter in self.parameters]
         return [
-            Variable.spanning(column, values)
+            Variable.derived(column, values)
             for column in self.columns.derived.values()
             if (values := numbers(self.table[column])).nunique() > 1
             and not any(values.rank().equals(rank) for rank in ranks)
