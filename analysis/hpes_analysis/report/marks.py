@@ -83,7 +83,7 @@ def star(ax: Axes, row: pd.DataFrame, x: Variable, y: Variable, label: str) -> N
 
 def spread(table: pd.DataFrame, x: Variable) -> np.ndarray:
     """Positions, with trials in one category moved apart, and a log scale's zeros at its end."""
-    positions = x.positions(table).clip(min=x.low if x.log else None)
+    positions = x.positions(table).clip(min=x.low if x.log else -np.inf)
     jitter = 0.2 if x.categories else 0
     return positions + np.random.default_rng(0).uniform(-jitter, jitter, len(positions))
 
