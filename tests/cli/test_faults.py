@@ -17,6 +17,7 @@ from collections import Counter
 import pymongo
 
 from harness import BOWL, essence, wait_until
+from hpes.stores import open_store
 from servers import Mongod
 
 TRIALS = int(os.environ.get("HPES_FAULT_TRIALS", 120))
@@ -109,6 +110,15 @@ class Cluster:
         self.server.close()
         self.server.start()
 
+    def kill_workers_at_the_gate(self):
+        """Random faults can miss every run. This one is sure to cost a lease."""
+        with contextlib.closing(open_store(self.uri)) as store:
+            header = store.header("bowl")
+            wait_until(lambda: not any(self.lab.folder.glob("ticket-*")))
+            wait_until(lambda: any(claim.held_for > LEASE for claim in store.claims(header)))
+        for index in range(WORKERS):
+            self.kill_worker(index)
+
     def await_everyone(self):
         """One that has yet to reach the server would take an outage for a wrong address."""
         wait_until(lambda: "searching" in self.driver.output)
@@ -143,6 +153,8 @@ def test_every_trial_is_recorded_once_and_as_if_nothing_had_happened(lab, tmp_pa
             left = rng.randrange(len(tickets))
             wait_until(lambda left=left: len(list(lab.folder.glob("ticket-*"))) <= left)
             getattr(cluster, fault)(rng.randrange(WORKERS))
+        cluster.await_everyone()
+        cluster.kill_workers_at_the_gate()
         (lab.folder / "gate").unlink()
         assert cluster.driver.wait(600) == 0, cluster.driver.output
 
