@@ -80,7 +80,7 @@ def test_a_download_fetches_only_what_is_missing(folder, mirror, tmp_path):
     assert_loads(tmp_path / "copy")
 
 
-@pytest.mark.parametrize("served", [None, gzip.compress(b"other digits")])
+@pytest.mark.parametrize("served", [None, gzip.compress(b"other digits")], ids=["missing", "wrong"])
 def test_a_failed_download_leaves_no_file_behind(folder, mirror, tmp_path, served):
     source = folder / f"{LAST}.gz"
     source.write_bytes(served) if served else source.unlink()
