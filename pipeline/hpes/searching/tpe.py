@@ -89,7 +89,7 @@ class TpeSampler:
         standings = self._standings[:seen]
         rank_of = {standing: rank for rank, standing in enumerate(sorted(standings))}
         ranks = np.array([rank_of[standing] for standing in standings])
-        places = np.array([*self._places, self._place(point)])
+        places = np.array([*self._places, self._place(self._values(point))])
         choices = np.s_[:, len(ranges) :]
         places[choices] = places[choices] == places[choices][-1]  # the proposal's option, or not
         rng = np.random.default_rng(derive_seed(self._definition.seed, "refine", number))
@@ -103,9 +103,8 @@ class TpeSampler:
         best = candidates[around.most_promising(candidates)].tolist()
         return {name: value_at(ranges[name], p) for name, p in zip(ranges, best, strict=False)}
 
-    def _place(self, point: Params) -> list[float]:
+    def _place(self, values: dict[str, list[Any]]) -> list[float]:
         """The position in each range, and then the index of each choice."""
-        values = self._values(point)
         names = dict.fromkeys([*self._ranges, *self._space])
         return [float(values[name][0]) if values[name] else 0.5 for name in names]
 
@@ -137,9 +136,10 @@ class TpeSampler:
 
     def _observe(self, newly_visible: Sequence[Trial], points: Sequence[Params]) -> None:
         for number in range(len(self._documents), len(points)):
-            self._documents.append(self._document(number, points[number]))
+            values = self._values(points[number])
+            self._documents.append(_document(number, values))
             self._standings.append(NO_RESULT)
-            self._places.append(self._place(points[number]))
+            self._places.append(self._place(values))
         for trial in newly_visible:
             self._standings[trial.number] = standing = _standing(trial)
             self._informative += standing != NO_RESULT
@@ -157,11 +157,11 @@ class TpeSampler:
                 values[name] = [position_of(dimension, point[name])]
         return values
 
-    def _document(self, number: int, point: Params) -> dict[str, Any]:
-        values = self._values(point)
-        numbers = {name: [number] * len(value) for name, value in values.items()}
-        misc = {"tid": number, "idxs": numbers, "vals": values}
-        return {"tid": number, "misc": misc, "result": {}}
+
+def _document(number: int, values: dict[str, list[Any]]) -> dict[str, Any]:
+    numbers = {name: [number] * len(value) for name, value in values.items()}
+    misc = {"tid": number, "idxs": numbers, "vals": values}
+    return {"tid": number, "misc": misc, "result": {}}
 
 
 def _standing(trial: Trial) -> Standing:
