@@ -62,11 +62,11 @@ def test_reporting_outside_a_search_does_nothing():
 def test_hopeless_runs_are_stopped_alike_for_any_jobs_store_and_interruption(lab, location):
     lab.model(LEARNER)
     rescore = {"top": 2, "rerank_seeds": 2, "final_seeds": 2}
-    lab.config(sampler="tpe", trials=40, seeds=2, rescore=rescore)
+    lab.config(sampler="tpe", trials=60, seeds=2, rescore=rescore)
     lab.search()
     study = lab.study()
     stopped = [trial for trial in study.trials if trial.state == "stopped"]
-    assert len(stopped) >= 3
+    assert len(stopped) > 5
     for trial in stopped:
         assert trial.loss is None and "where the best trials had" in trial.reason
         assert 2 < min(len(run.progress) for run in trial.runs) < 8

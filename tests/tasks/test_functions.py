@@ -25,6 +25,8 @@ def test_learning_goes_from_silence_to_near_the_control(task, bound):
     assert learned["curve"][0] == pytest.approx(1, abs=0.15)
     assert learned["error"] == pytest.approx(control["error"], rel=0.3)
     assert learned["error"] < bound
+    # Without the paper's gain factor, learning can beat the regularised control.
+    assert control["error"] < task.objective({"gain_exponent": 1}, 0)["error"] < bound
     assert learned["curve"][-1] == learned["error"] == learned["loss"]
     assert len(learned["curve"]) == len(learned["curve_time"]) == 11
     assert control["curve_time"] == learned["curve_time"]
