@@ -1,6 +1,7 @@
-# Every target sets up what it needs from Python 3.11+ and make. `make help` lists them.
+# Every target sets up what it needs from Python 3.15 and make. `make help` lists them.
 
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(PYTHON_VERSION) || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 CONFIG ?= configs/binding.toml
@@ -9,7 +10,13 @@ ARGS ?=
 # Stamps: depend on INSTALLED to use hpes, on DEV_INSTALLED to test, lint or benchmark it.
 INSTALLED := $(VENV)/.installed
 DEV_INSTALLED := $(VENV)/.dev-installed
-PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+# Wheels only: compiling NumPy or SciPy takes many minutes, and needs Fortran.
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
+  --only-binary :all: -c constraints.txt
+EXPLAIN_FAILURE := { echo "The install failed. If pip found no matching distribution, that library" \
+  "has no wheel for this Python and machine, and hpes never compiles one." \
+  "It is tested on Python $(PYTHON_VERSION): make PYTHON=python$(PYTHON_VERSION)" >&2; exit 1; }
 
 .DEFAULT_GOAL := help
 .PHONY: help install search test lint
@@ -32,15 +39,23 @@ lint: $(DEV_INSTALLED) ## Check style and types
 
 include $(sort $(wildcard make/*.mk))
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
-	  "hpes needs Python 3.11 or newer: name one, as in make PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+IS_RECENT := -c 'import sys; sys.exit(sys.version_info < tuple(map(int, "$(PYTHON_VERSION)".split("."))))'
+RECENT_VENV := $(VENV)/.python-$(PYTHON_VERSION)
 
-$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP_INSTALL) -e .
+# Only a folder that is a virtual environment is ever cleared.
+$(RECENT_VENV):
+	@$(BIN)/python $(IS_RECENT) 2>/dev/null || { \
+	  $(PYTHON) $(IS_RECENT) || { echo "hpes needs Python $(PYTHON_VERSION) or newer." \
+	    "Name one, as in: make PYTHON=python$(PYTHON_VERSION)" >&2; exit 1; }; \
+	  $(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV); }
 	@touch $@
 
-$(DEV_INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP_INSTALL) -e '.[dev]'
+$(INSTALLED): pyproject.toml constraints.txt $(RECENT_VENV)
+	@echo "Installing hpes into $(VENV)" >&2
+	@$(PIP_INSTALL) -e . || $(EXPLAIN_FAILURE)
+	@touch $@
+
+$(DEV_INSTALLED): pyproject.toml constraints.txt $(RECENT_VENV)
+	@echo "Installing hpes and its development tools into $(VENV)" >&2
+	@$(PIP_INSTALL) -e '.[dev]' || $(EXPLAIN_FAILURE)
 	@touch $(INSTALLED) $@

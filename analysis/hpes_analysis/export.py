@@ -51,7 +51,7 @@ def _one_type_a_column(table: pd.DataFrame) -> pd.DataFrame:
     for name in table.columns[table.dtypes == "object"]:
         try:
             pa.array(table[name], from_pandas=True)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             typed[name] = table[name].map(json.dumps, na_action="ignore")
     return typed
 

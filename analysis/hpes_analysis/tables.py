@@ -25,7 +25,7 @@ class Columns:
     measures: dict[str, str]
 
     @classmethod
-    def of(cls, study: Study) -> "Columns":
+    def of(cls, study: Study) -> Columns:
         taken = {*_LEADING, *_TRAILING}
 
         def claim(prefix: str, names: Iterable[str]) -> dict[str, str]:

@@ -33,7 +33,7 @@ class Variable:
     categories: tuple[str, ...] = ()
 
     @classmethod
-    def spanning(cls, column: str, values: ArrayLike) -> "Variable":
+    def spanning(cls, column: str, values: ArrayLike) -> Variable:
         finite = np.asarray(values, dtype=float)
         finite = finite[np.isfinite(finite)].clip(-_LARGEST, _LARGEST)
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
@@ -42,7 +42,7 @@ class Variable:
         return cls(column, low, high, log=low >= 1 / _LARGEST and high >= span * low)
 
     @classmethod
-    def parameter(cls, table: pd.DataFrame, column: str, dimension: Dimension | None) -> "Variable":
+    def parameter(cls, table: pd.DataFrame, column: str, dimension: Dimension | None) -> Variable:
         if isinstance(dimension, Range):
             return cls(column, dimension.low, dimension.high, dimension.log)
         values = table[column]
@@ -52,13 +52,13 @@ class Variable:
         return cls(column, 0, len(names) - 1, levels=tuple(range(len(names))), categories=names)
 
     @classmethod
-    def derived(cls, column: str, values: pd.Series) -> "Variable":
+    def derived(cls, column: str, values: pd.Series) -> Variable:
         """A trial at S = 0 must not cost κS its log scale, so a zero goes to the low end."""
         nonzero = cls.spanning(column, values[values != 0])
         return nonzero if nonzero.log else cls.spanning(column, values)
 
     @classmethod
-    def outcome(cls, table: pd.DataFrame, column: str) -> "Variable":
+    def outcome(cls, table: pd.DataFrame, column: str) -> Variable:
         """Stops short of the odd huge value, which would flatten all the others."""
         values = numbers(table[column]).dropna()
         whole = cls.spanning(column, values)

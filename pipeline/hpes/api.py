@@ -50,7 +50,7 @@ def search(
         return session.run(checked)
 
 
-def _config(given: Any, settings: Params, study: str | None, pins: Params | None) -> "Config":
+def _config(given: Any, settings: Params, study: str | None, pins: Params | None) -> Config:
     from hpes import tasks
     from hpes.searching.config import bundled_names, load_config, make_config
     from hpes.searching.objectives import pickle_task, task_from_object
@@ -80,7 +80,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def load(study: str | Study, store: Location = None, *, runs: bool = False) -> "pd.DataFrame":
+def load(study: str | Study, store: Location = None, *, runs: bool = False) -> pd.DataFrame:
     """A study's trials, one a row; with `runs`, a row for each seed of each trial."""
     from hpes_analysis.tables import runs_table, trials_table
 

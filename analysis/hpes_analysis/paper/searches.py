@@ -148,7 +148,9 @@ def display_best(table: pd.DataFrame) -> pd.DataFrame:
             "κ × 10³": (1e3 * table.learning_rate).map(cell),
             "S": table.supervision_ratio.map(cell),
             "κS × 10³": (1e3 * table.supervised_rate).map(cell),
-            "Error ÷ the control's": list(map(cell, table.error, table.low, table.high)),
+            "Error ÷ the control's": list(
+                map(cell, table.error, table.low, table.high, strict=False)
+            ),
         }
     )
 

@@ -90,7 +90,7 @@ def reproduce(
     print(f"\nThe paper: {out / 'index.html'}")
 
 
-def _config(name: str, quick: bool, mnist: Path | None, digit_seeds: int) -> "Config":
+def _config(name: str, quick: bool, mnist: Path | None, digit_seeds: int) -> Config:
     from hpes.searching.config import load_config
 
     study = f"paper-quick-{name}" if quick else f"paper-{name}"

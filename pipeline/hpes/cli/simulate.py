@@ -108,12 +108,12 @@ def run(
         )
 
 
-def _row(run: Run) -> "Params":
+def _row(run: Run) -> Params:
     own = {"seed": run.seed} | ({"reason": run.reason} if run.reason else {})
     return own | {f"measures.{k}" if k in own else k: v for k, v in run.measures.items()}
 
 
-def _summary(point: "Params", runs: list[Run]) -> str:
+def _summary(point: Params, runs: list[Run]) -> str:
     from hpes.searching.scoring import mean_with_interval
     from hpes_analysis.wording import interval
 

@@ -19,7 +19,7 @@ def make_folder(out: Path) -> None:
 
 
 def run_studies(
-    configs: Mapping[str, "Config"], store: str | None, jobs: int | None
+    configs: Mapping[str, Config], store: str | None, jobs: int | None
 ) -> dict[str, Study]:
     """Runs or resumes them all. A failed run is refused: leaving it out would bias a figure."""
     from hpes.searching.session import Session

@@ -37,7 +37,7 @@ class Checkpoint:
     state: Arrays
 
     @classmethod
-    def load(cls, path: StrPath) -> "Checkpoint":
+    def load(cls, path: StrPath) -> Checkpoint:
         header, state = archives.read(path, KIND, VERSION)
         return cls(path, header["settings"], header["network_seed"], header["objects"], state)
 

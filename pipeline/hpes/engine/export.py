@@ -61,7 +61,7 @@ class LearnedWeights:
         archives.write(path, KIND, VERSION, header, arrays)
 
     @classmethod
-    def load(cls, path: StrPath) -> "LearnedWeights":
+    def load(cls, path: StrPath) -> LearnedWeights:
         header, arrays = archives.read(path, KIND, VERSION)
         pre, post = (
             header[end] and header[end] | {n: arrays[f"{end}_{n}"] for n in _TUNING_ARRAYS}

@@ -44,11 +44,11 @@ class Block:
         self.data: Any = None
 
     @classmethod
-    def holding(cls, values: ArrayLike) -> "Block":
+    def holding(cls, values: ArrayLike) -> Block:
         return cls(np.size(values), values)
 
     @classmethod
-    def standalone(cls, size: int, dtype: DTypeLike, initial: ArrayLike | None = None) -> "Block":
+    def standalone(cls, size: int, dtype: DTypeLike, initial: ArrayLike | None = None) -> Block:
         block = cls(size, initial)
         block.dtype = np.dtype(dtype)
         block.place(aligned_zeros(size, dtype))

@@ -38,7 +38,7 @@ def source_fingerprint(path: Path, root: Path, package: str | None = None) -> st
             continue
         try:
             tree = ast.parse(file.read_bytes())
-        except (SyntaxError, ValueError):  # importing it will say so, if it is ever imported
+        except SyntaxError, ValueError:  # importing it will say so, if it is ever imported
             sources[file] = ""
             continue
         for node in ast.walk(tree):
@@ -108,7 +108,7 @@ def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str | bytes]:
     else:
         try:
             yield pickle.dumps(value, protocol=5)
-        except (pickle.PicklingError, TypeError, AttributeError):
+        except pickle.PicklingError, TypeError, AttributeError:
             yield from _describe(getattr(value, "__dict__", None), seen)
 
 

@@ -9,7 +9,7 @@ import sys
 import time
 from dataclasses import replace
 from multiprocessing import Pipe
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from hpes.errors import UserError
 from hpes.record import Run
@@ -104,7 +104,7 @@ class _Runner:
                 if (message := self.connection.recv()) != STARTED:
                     return message
                 self._started = time.monotonic()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return self._await_death()
         if self.process.poll() is not None:  # a child of its own holds the connection open
             return self._await_death()
@@ -142,7 +142,7 @@ class _Runner:
         os.close(self._lifeline)
 
 
-class Pool(Generic[Ticket]):
+class Pool[Ticket]:
     """Runs up to `size` requests at once. A ticket of the caller's choosing names each."""
 
     def __init__(self, size: int | None = None) -> None:

@@ -53,7 +53,7 @@ class Header:
         return json.dumps({"format": FORMAT, **asdict(self)})
 
     @classmethod
-    def decode(cls, name: str, text: Any) -> "Header":
+    def decode(cls, name: str, text: Any) -> Header:
         try:
             fields = json.loads(text)
             require_format(fields.pop("format"), f"the study {name!r}")
@@ -81,7 +81,7 @@ class Key(NamedTuple):
         return "/".join(map(str, self))
 
     @classmethod
-    def parse(cls, text: Any) -> "Key":
+    def parse(cls, text: Any) -> Key:
         stage, trial, repeat, label = text.split("/", 3)
         if stage not in get_args(Stage):
             raise ValueError(f"unknown stage {stage!r}")
@@ -103,10 +103,10 @@ class Job:
     """How many workers have died holding it."""
     log: str = ""
 
-    def queued(self) -> "Job":
+    def queued(self) -> Job:
         return replace(self, run=Run(self.run.seed, "queued"))
 
-    def failed(self, reason: str) -> "Job":
+    def failed(self, reason: str) -> Job:
         return replace(self, run=replace(self.run, state="failed", reason=reason))
 
     def encode_request(self) -> str:
@@ -129,7 +129,7 @@ class Job:
         request: Any,
         outcome: Any,
         log: Any = "",
-    ) -> "Job":
+    ) -> Job:
         """A job that cannot be read comes back as failed, so that it harms no other."""
         job = cls(key, {}, Run(0, state, worker=worker), attempts=attempts, log=str(log or ""))
         try:
@@ -175,5 +175,5 @@ class Presence:
         return json.dumps({"details": self.details, "lease": self.lease})
 
     @classmethod
-    def decode(cls, id: str, text: str, silent_for: float) -> "Presence":
+    def decode(cls, id: str, text: str, silent_for: float) -> Presence:
         return cls(id, silent_for=silent_for, **json.loads(text))

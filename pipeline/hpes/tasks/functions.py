@@ -30,12 +30,12 @@ class FunctionLearning:
     target: Target
 
     def __call__(
-        self, params: Params, seed: int, *, simulator: "Simulator | None" = None
+        self, params: Params, seed: int, *, simulator: Simulator | None = None
     ) -> dict[str, Any]:
         return self.trial(params, seed).measure(simulator)
 
     def replay(
-        self, params: Params, seed: int, *, simulator: "Simulator | None" = None
+        self, params: Params, seed: int, *, simulator: Simulator | None = None
     ) -> dict[str, Array]:
         """The same trial again, as arrays to look at.
 
@@ -45,7 +45,7 @@ class FunctionLearning:
         """
         return self.trial(params, seed).replay(simulator)
 
-    def trial(self, params: Params, seed: int) -> "Trial":
+    def trial(self, params: Params, seed: int) -> Trial:
         """The trial's parts, unbuilt. Its `network` is a `nengo.Network`."""
         from hpes.tasks.trial import Trial  # Nengo is slow to import
 

@@ -23,7 +23,7 @@ class Schedule:
     @classmethod
     def spread(
         cls, tick: float, learning_time: float, tests: int, test_time: float, final_test_time: float
-    ) -> "Schedule":
+    ) -> Schedule:
         """`tests` tests, each followed by an equal share of the learning, and then a final test.
 
         Times are in seconds, and are rounded to whole ticks.

@@ -82,7 +82,7 @@ def job_of(document: Mapping[str, Any]) -> Job | None:
     own, result = document["hpes"], document.get("result")
     try:
         key = Key.parse(own["key"])
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         return None
     status = result.get("status") if isinstance(result, dict) else None
     stored = map(own.get, ("attempts", "request", "outcome", "log"))

@@ -40,13 +40,13 @@ class MongoStore:
         self._workers = database["hpes.workers"].with_options(write_concern=WriteConcern(w=1))
 
     @cached_property
-    def _handle(self) -> "Jobs":
+    def _handle(self) -> Jobs:
         from hpes.stores.mongo.mended import Jobs
 
         return Jobs(self._database)
 
     @guarded
-    def trials(self, exp_key: str, refresh: bool = True) -> "Trials":
+    def trials(self, exp_key: str, refresh: bool = True) -> Trials:
         """hyperopt's view of a study. Unlike plain `MongoTrials`, it can log in and use TLS."""
         from hpes.stores.mongo.mended import Trials
 
