@@ -13,7 +13,6 @@ import numpy as np
 import optuna
 from hyperopt import hp
 
-from hpes.contract import Params, progress_listener
 from hpes.record import Run, Trial
 from hpes.searching.config import Config
 from hpes.searching.definition import define
@@ -22,6 +21,7 @@ from hpes.searching.scoring import top_trials
 from hpes.searching.seeds import final_seeds, run_seed
 from hpes.searching.session import Session
 from hpes.stores.documents import Key
+from hpes.task import Params, progress_listener
 
 BUDGETS = (10, 15, 20, 25, 30, 40, 50, 60, math.inf)
 """Simulated time, counted in whole trials. The last is whatever the finished search took."""

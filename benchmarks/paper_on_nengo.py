@@ -15,10 +15,10 @@ from threadpoolctl import threadpool_limits
 
 import hpes
 from hpes import tasks
-from hpes.contract import Params
 from hpes.record import Run, Study
 from hpes.stores import open_store
 from hpes.stores.reading import read_study
+from hpes.task import Params
 
 TIMED_STEPS = 2000
 

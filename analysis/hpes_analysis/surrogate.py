@@ -103,7 +103,7 @@ class Surrogate:
         """Sobol' indices: each parameter's share of the variance, `alone` and in `total`."""
 
         def at_quantiles(quantiles: np.ndarray) -> np.ndarray:
-            return self.predict(list(map(_draw, self.parameters, quantiles, strict=False)))
+            return self.predict(list(map(_draw, self.parameters, quantiles, strict=True)))
 
         indices = stats.sobol_indices(
             func=at_quantiles,

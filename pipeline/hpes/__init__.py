@@ -7,8 +7,8 @@ commands need only some of them.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hpes.contract import Task, report_progress
 from hpes.errors import UserError
+from hpes.task import Task, report_progress
 
 if TYPE_CHECKING:
     from hpes.api import load, objective, search

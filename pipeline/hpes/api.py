@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hpes.contract import Objective, Params, Task
 from hpes.errors import UserError
 from hpes.record import Study
 from hpes.stores import Location, open_store
 from hpes.stores.documents import DEFAULT_LEASE
 from hpes.stores.reading import read_study
+from hpes.task import Objective, Params, Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,7 @@ def _plain(value: Any) -> Any:
 
 def load(study: str | Study, store: Location = None, *, runs: bool = False) -> pd.DataFrame:
     """A study's trials, one a row; with `runs`, a row for each seed of each trial."""
-    from hpes_analysis.tables import runs_table, trials_table
+    from hpes.stores.tables import runs_table, trials_table
 
     if not isinstance(study, Study):
         with contextlib.closing(open_store(store)) as opened:

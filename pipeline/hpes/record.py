@@ -7,7 +7,7 @@ A *run* is one call of the objective; a *trial* is one point of the space, run o
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hpes.contract import Params
+from hpes.task import Params
 
 State = Literal["queued", "running", "done", "failed", "stopped"]
 """`stopped` is a run that was ended early because it was hopeless."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hpes import UserError, tasks
-from hpes.contract import progress_listener
+from hpes.task import progress_listener
 from hpes.tasks.functions import cleanup
 from hpes.tasks.signals import unit_pointers
 

@@ -61,7 +61,7 @@ def draw_binding(table: pd.DataFrame) -> Figure:
 
 def display_binding(table: pd.DataFrame) -> pd.DataFrame:
     last = table.drop_duplicates(["dimensions", "network", "measure"], keep="last")
-    cells = last.assign(cell=list(map(cell, last["mean"], last.low, last.high, strict=False)))
+    cells = last.assign(cell=list(map(cell, last["mean"], last.low, last.high, strict=True)))
     wide = cells.pivot(index=["dimensions", "network", "n"], columns="measure", values="cell")
     names = {"dimensions": "Dimensions", "network": "Network", "n": "Seeds", "error": "Error"}
     return wide[["error", *LABELS]].fillna("–").reset_index().rename(columns=names | LABELS)

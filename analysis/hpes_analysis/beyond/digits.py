@@ -36,7 +36,7 @@ def draw_digits(table: pd.DataFrame) -> Figure:
 
 def display_digits(table: pd.DataFrame) -> pd.DataFrame:
     means = summarise(table, ["network", "split"], "percent")
-    percents = list(map(cell, means.percent, means.low, means.high, strict=False))
+    percents = list(map(cell, means.percent, means.low, means.high, strict=True))
     return pd.DataFrame({"Network": means.network, "Digits": means.split, "Right (%)": percents})
 
 

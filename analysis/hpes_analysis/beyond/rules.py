@@ -84,7 +84,7 @@ def comparison_table(studies: Studies) -> pd.DataFrame:
 
 
 def display_comparison(table: pd.DataFrame) -> pd.DataFrame:
-    cells = table.assign(cell=list(map(cell, table["mean"], table.low, table.high, strict=False)))
+    cells = table.assign(cell=list(map(cell, table["mean"], table.low, table.high, strict=True)))
     wide = cells.pivot_table("cell", ["case", "quantity"], "rule", aggfunc="first", sort=False)
     return wide.fillna("–").reset_index().rename(columns={"case": "Case", "quantity": "Quantity"})
 

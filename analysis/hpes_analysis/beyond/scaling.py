@@ -110,10 +110,8 @@ def display_scaling(table: pd.DataFrame) -> pd.DataFrame:
     laws = table[table.kind == EXTRAPOLATED]
     cells = laws.assign(
         Needed=laws.resource.map(LABELS),
-        Exponent=list(
-            map(cell, laws.exponent, laws.exponent_low, laws.exponent_high, strict=False)
-        ),
-        amount=list(map(rough, laws.amount, laws.low, laws.high, strict=False)),
+        Exponent=list(map(cell, laws.exponent, laws.exponent_low, laws.exponent_high, strict=True)),
+        amount=list(map(rough, laws.amount, laws.low, laws.high, strict=True)),
     ).pivot_table("amount", ["Needed", "Exponent"], "dimensions", aggfunc="first", sort=False)
     return cells[[32, SPAUN_DIMENSIONS]].rename(columns="Extrapolated to {}".format).reset_index()
 

@@ -50,7 +50,7 @@ def display_accuracy(table: pd.DataFrame) -> pd.DataFrame:
             "Published, on MNIST (%)": table.published_on_mnist.map(cell),
             "Our data": table.data.fillna("–"),
             "Validation (%)": table.validation.map(cell),
-            "Test (%)": list(map(cell, table.test, table.low, table.high, strict=False)),
+            "Test (%)": list(map(cell, table.test, table.low, table.high, strict=True)),
         }
     )
 

@@ -54,7 +54,7 @@ def write_paper(studies: Studies, out: Path, quick: bool, commit: str | None) ->
 
 def display_claims(claims: pd.DataFrame) -> pd.DataFrame:
     """The claims with their numbers as text."""
-    ours = list(map(cell, claims.ours, claims.low, claims.high, strict=False))
+    ours = list(map(cell, claims.ours, claims.low, claims.high, strict=True))
     shown = claims.assign(published=claims.published.map(cell), ours=ours)
     return shown.drop(columns=["low", "high"])
 

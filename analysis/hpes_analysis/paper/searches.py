@@ -149,7 +149,7 @@ def display_best(table: pd.DataFrame) -> pd.DataFrame:
             "S": table.supervision_ratio.map(cell),
             "κS × 10³": (1e3 * table.supervised_rate).map(cell),
             "Error ÷ the control's": list(
-                map(cell, table.error, table.low, table.high, strict=False)
+                map(cell, table.error, table.low, table.high, strict=True)
             ),
         }
     )

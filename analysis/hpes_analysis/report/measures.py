@@ -3,13 +3,13 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hpes.stores.tables import runs_table
 from hpes_analysis import wording
 from hpes_analysis.intervals import bootstrap, summarise
 from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
 from hpes_analysis.style import BLUE, PAGE_WIDTH, new_figure
-from hpes_analysis.tables import runs_table
 from hpes_analysis.variables import Variable, numbers
 
 _MAX_PANELS = 4  # of measures, and of parameters

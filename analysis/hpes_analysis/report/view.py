@@ -5,6 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from hpes.record import Definition, Range, Run, Score, Study, Trial
+from hpes.stores.tables import Columns, trials_table
 from hpes_analysis import wording
 from hpes_analysis.stopped import estimated_losses
 from hpes_analysis.surrogate import (
@@ -16,7 +17,6 @@ from hpes_analysis.surrogate import (
     n_inputs,
     trials_needed,
 )
-from hpes_analysis.tables import Columns, trials_table
 from hpes_analysis.variables import Variable, numbers
 
 MIN_R_SQUARED = 0.5

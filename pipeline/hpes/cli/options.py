@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from hpes.contract import Params
 from hpes.errors import UserError
+from hpes.task import Params
 
 ConfigArgument = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A TOML file, or a bundled name such as binding.")

@@ -113,7 +113,8 @@ def trials(
             print(_trial_in_full(opened, study, show))
             return
         record = read_study(opened, study)
-    from hpes_analysis import export, tables
+    from hpes.stores import tables
+    from hpes_analysis import export
 
     table = tables.runs_table(record) if runs else tables.trials_table(record)
     if out:

@@ -24,7 +24,7 @@ from hpes.stores import open_store
 from hpes.stores.documents import DEFAULT_LEASE
 
 if TYPE_CHECKING:
-    from hpes.contract import Params
+    from hpes.task import Params
 
 
 def search(

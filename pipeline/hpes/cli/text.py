@@ -12,7 +12,7 @@ def table(rows: Iterable[Sequence[Any]], indent: str = "") -> str:
     """Left-aligned columns. None is left blank."""
     cells = [["" if value is None else one_line(cell(value)) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths, strict=False)) for row in cells)
+    lines = ("  ".join(map(str.ljust, row, widths, strict=True)) for row in cells)
     return "\n".join(indent + line.rstrip() for line in lines)
 
 

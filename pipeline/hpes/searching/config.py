@@ -20,9 +20,9 @@ from pydantic import (
     model_validator,
 )
 
-from hpes.contract import Params
 from hpes.errors import UserError
 from hpes.record import Choices, Dimension, Range
+from hpes.task import Params
 
 MAX_TRIALS = 1_000_000
 MAX_SEEDS = 10_000

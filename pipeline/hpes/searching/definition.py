@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from hpes.contract import Params, Task
 from hpes.errors import UserError
 from hpes.record import Choices, Definition, Dimension, Range
 from hpes.searching.config import DEFAULT_TRIALS, MAX_TRIALS, MISPLACED, Config, show
 from hpes.searching.samplers import grid_size
 from hpes.searching.space import contains, extremes, size_of
+from hpes.task import Params, Task
 
 MAX_CORNERS = 256
 

@@ -14,7 +14,6 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hpes.contract import Params, Task
 from hpes.errors import UserError
 from hpes.record import FINISHED, Run, Trial
 from hpes.searching import scoring, stopping
@@ -30,6 +29,7 @@ from hpes.searching.staffing import Staffing
 from hpes.stores.contract import Store
 from hpes.stores.documents import Header, Job, Key, Stage
 from hpes.stores.reading import trial_of
+from hpes.task import Params, Task
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import contextlib
 import sys
 
-from hpes.contract import Params
 from hpes.errors import UserError
 from hpes.record import Run
 from hpes.searching.config import Config
@@ -11,6 +10,7 @@ from hpes.searching.objectives import Source, load_task
 from hpes.searching.pool import Pool
 from hpes.searching.runner import Request
 from hpes.searching.seeds import final_seeds
+from hpes.task import Params
 
 POLL_SECONDS = 0.1
 

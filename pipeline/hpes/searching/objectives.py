@@ -16,9 +16,9 @@ from types import ModuleType
 from typing import Any
 
 from hpes import tasks
-from hpes.contract import Objective, Task
 from hpes.errors import UserError
 from hpes.searching import fingerprints
+from hpes.task import Objective, Task
 
 
 @dataclass(frozen=True)

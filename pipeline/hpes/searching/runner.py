@@ -20,12 +20,12 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
-from hpes.contract import Params, Task, progress_listener
 from hpes.errors import UserError
 from hpes.record import Run
 from hpes.searching.measures import BadResult, clean_measures
 from hpes.searching.objectives import Source, load_task, package_versions
 from hpes.searching.stopping import Hopeless, Referee
+from hpes.task import Params, Task, progress_listener
 
 MAX_REASON_LENGTH = 500
 MAX_REPLAY_BYTES = 900_000_000  # SQLite holds a billion bytes in a value

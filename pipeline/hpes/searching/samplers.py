@@ -5,10 +5,10 @@ import random
 from collections.abc import Sequence
 from typing import Protocol
 
-from hpes.contract import Params
 from hpes.record import Definition, Trial
 from hpes.searching.seeds import derive_seed
 from hpes.searching.space import nth_value, size_of, value_at
+from hpes.task import Params
 
 
 class Sampler(Protocol):

@@ -5,13 +5,13 @@ import math
 from collections.abc import Sequence
 
 from hpes import tasks
-from hpes.contract import Task
 from hpes.errors import UserError
 from hpes.searching.leases import Every
 from hpes.searching.objectives import Source, load_task, shared_code
 from hpes.searching.worker import Backoff, Unfit, Worker
 from hpes.stores.contract import Store
 from hpes.stores.documents import Header
+from hpes.task import Task
 
 logger = logging.getLogger(__name__)
 

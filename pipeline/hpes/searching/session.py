@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from hpes.contract import Task
 from hpes.errors import UserError
 from hpes.record import Study
 from hpes.searching.config import Config
@@ -22,6 +21,7 @@ from hpes.searching.worker import Backoff, Worker
 from hpes.stores import Location, open_store
 from hpes.stores.documents import DEFAULT_LEASE, Header
 from hpes.stores.reading import find_header, read_study
+from hpes.task import Task
 
 logger = logging.getLogger(__name__)
 

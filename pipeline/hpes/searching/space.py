@@ -8,8 +8,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from hpes.contract import Params
 from hpes.record import Choices, Dimension, Range
+from hpes.task import Params
 
 EDGE = 0.05
 """A value this near an end, as a share of its range, sits at the edge."""

@@ -12,11 +12,11 @@ import numpy as np
 from hyperopt import Domain, Trials, hp, tpe
 from scipy.stats.qmc import Sobol
 
-from hpes.contract import Params
 from hpes.record import Choices, Definition, Range, Trial
 from hpes.searching.refinement import Neighbourhood
 from hpes.searching.seeds import derive_seed
 from hpes.searching.space import contains, index_of, position_of, size_of, value_at
+from hpes.task import Params
 
 Standing = tuple[float, float]
 """Orders trials, best first: by how far they got, and then by their loss at that point."""

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple, get_args
 from uuid import uuid4
 
-from hpes.contract import Params
 from hpes.errors import UserError
 from hpes.record import FINISHED, Choices, Definition, Range, Run, State
+from hpes.task import Params
 
 FORMAT = 1
 """The version of everything in this module, and of each store's layout."""

@@ -6,7 +6,7 @@ Each task's module loads on demand, and Nengo only when something is simulated.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hpes.contract import Task
+from hpes.task import Task
 
 if TYPE_CHECKING:
     from hpes.tasks.functions import function_task

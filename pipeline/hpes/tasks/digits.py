@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from hpes.contract import Params, Task
+from hpes.task import Params, Task
 from hpes.tasks import circuit, digit_features, mnist
 from hpes.tasks.digit_features import DIMENSIONS, Digits
 from hpes.tasks.parameters import (

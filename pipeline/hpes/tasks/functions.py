@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hpes.contract import Params, Task
 from hpes.errors import UserError
+from hpes.task import Params, Task
 from hpes.tasks.parameters import Fraction, NonNegative
 from hpes.tasks.settings import FunctionParameters, Target, settle
 from hpes.tasks.signals import Array, unit_pointers

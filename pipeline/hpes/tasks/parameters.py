@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 import psutil
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hpes.contract import Params
 from hpes.errors import UserError
+from hpes.task import Params
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]

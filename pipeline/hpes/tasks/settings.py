@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from hpes.contract import Params
 from hpes.errors import UserError
+from hpes.task import Params
 from hpes.tasks.parameters import (
     Count,
     Decay,

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from scipy.signal import lfilter
 
-from hpes.contract import Params, Task
+from hpes.task import Params, Task
 from hpes.tasks.parameters import Parameters, Positive
 
 DT = 0.0005  # seconds

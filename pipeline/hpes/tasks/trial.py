@@ -6,7 +6,7 @@ from typing import Any
 import nengo
 import numpy as np
 
-from hpes.contract import report_progress
+from hpes.task import report_progress
 from hpes.tasks import circuit
 from hpes.tasks.populations import full_weights, population, solve_decoders
 from hpes.tasks.protocols import PROTOCOLS

@@ -6,8 +6,8 @@ import nengo
 import numpy as np
 from pydantic import Field
 
-from hpes.contract import Params, Task
 from hpes.rule import HPES
+from hpes.task import Params, Task
 from hpes.tasks import circuit
 from hpes.tasks.parameters import Count, NonNegative, Parameters, network_bytes, require_memory
 from hpes.tasks.populations import full_weights, population, solve_decoders

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hpes.record import Choices, Definition, Run, Study, Trial
-from hpes_analysis.tables import Columns, runs_table, trials_table
+from hpes.stores.tables import Columns, runs_table, trials_table
 
 
 def study_of(trials, names=("x",), seeds=1):
