@@ -9,8 +9,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from hpes import wording
 from hpes.record import Dimension, Range
-from hpes_analysis import wording
 
 _LOG_SPAN = 20  # positive values that span this factor get a log scale
 _SKEWED_LOG_SPAN = 3  # or this factor, if half of them would lie in the lowest fifth of the axis

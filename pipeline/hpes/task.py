@@ -5,7 +5,8 @@ Tasks know nothing of searches, and searches nothing of neurons: both know only 
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from os import PathLike, fspath
 from typing import Any
 
 Params = dict[str, Any]
@@ -30,6 +31,34 @@ def report_progress(loss: float) -> None:
     """
     if listener := progress_listener.get(None):
         listener(loss)
+
+
+def plain(value: Any) -> Any:
+    """Tuples, ranges, paths and the arrays of NumPy, pandas and PyTorch, as JSON would hold them."""
+    if isinstance(value, Mapping):
+        return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a report may say of a task's parameters and measures. It is stored with a study."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    """Words for a parameter or a measure in a sentence, such as `learning rate κ`."""
+
+    products: dict[str, list[str]] = field(default_factory=dict)
+    """The two parameters whose product a derived quantity is."""
+
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The derived quantity that a parameter sets directly."""
+
+    loss: str = ""
+    """A phrase that says what the loss is."""
 
 
 def _nothing(params: Params) -> dict[str, Any]:
@@ -66,3 +95,9 @@ class Task:
     The report draws `time`, `output` and `target` (time × dimensions), `spike_times` and
     `spike_neurons`, and `weights_before` and `weights_after` (post × pre). Each is optional.
     """
+
+    describe: Callable[[Params], Description] = lambda params: Description()
+    """Words for the report."""
+
+    check_machine: Callable[[Params], object] = _nothing
+    """Raises `UserError` if this machine is too small. It is called only where the run happens."""

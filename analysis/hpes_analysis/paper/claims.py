@@ -7,7 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from hpes_analysis import wording
+from hpes import wording
 from hpes_analysis.intervals import Interval
 
 HOLDS, FAILS, UNDECIDED, NOT_TESTED = "holds", "does not hold", "undecided", "not tested"

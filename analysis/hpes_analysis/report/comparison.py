@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from hpes import wording
 from hpes.record import Score, Study
-from hpes_analysis import wording
 from hpes_analysis.intervals import CONFIDENCE, Interval
 from hpes_analysis.report.scores import losses_by_seed, scores_figure, scores_table
 from hpes_analysis.report.section import Plot, Section

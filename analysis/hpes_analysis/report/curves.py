@@ -7,8 +7,8 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from hpes import wording
 from hpes.record import Run
-from hpes_analysis import wording
 from hpes_analysis.intervals import summarise
 from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hpes_analysis import wording
+from hpes import wording
 from hpes_analysis.report.section import Section
 from hpes_analysis.report.view import StudyView
 from hpes_analysis.variables import Variable

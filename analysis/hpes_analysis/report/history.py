@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hpes_analysis import wording
+from hpes import wording
 from hpes_analysis.report import marks
 from hpes_analysis.report.scores import losses_by_seed
 from hpes_analysis.report.section import Plot, Section

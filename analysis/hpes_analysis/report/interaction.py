@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib import colors
 from matplotlib.figure import Figure
 
-from hpes_analysis import wording
+from hpes import wording
 from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView

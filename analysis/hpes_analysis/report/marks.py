@@ -9,7 +9,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hpes_analysis import wording
+from hpes import wording
 from hpes_analysis.style import BLUE, GREY, PAGE_WIDTH, PALETTE, VERMILION, new_figure
 from hpes_analysis.variables import Variable
 

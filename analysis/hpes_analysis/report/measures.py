@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from hpes import wording
 from hpes.stores.tables import runs_table
-from hpes_analysis import wording
 from hpes_analysis.intervals import bootstrap, summarise
 from hpes_analysis.report import marks
 from hpes_analysis.report.section import Plot, Section

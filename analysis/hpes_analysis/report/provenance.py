@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import pandas as pd
 
+from hpes import wording
 from hpes.record import FINISHED
-from hpes_analysis import wording
 from hpes_analysis.report.section import Section
 from hpes_analysis.report.view import StudyView
 

@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
+from hpes import wording
 from hpes.record import Score
-from hpes_analysis import wording
 from hpes_analysis.intervals import Interval
 from hpes_analysis.report import marks
 from hpes_analysis.style import GREY, PAGE_WIDTH, new_figure

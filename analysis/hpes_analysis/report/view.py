@@ -4,9 +4,9 @@ from functools import cached_property
 
 import pandas as pd
 
+from hpes import wording
 from hpes.record import Definition, Range, Run, Score, Study, Trial
 from hpes.stores.tables import Columns, trials_table
-from hpes_analysis import wording
 from hpes_analysis.stopped import estimated_losses
 from hpes_analysis.surrogate import (
     MAX_INPUTS,

@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
+from hpes import wording
 from hpes.record import Choices, Dimension, Score, Trial, Winner
-from hpes_analysis import wording
 from hpes_analysis.report.scores import as_interval, losses_by_seed, scores_figure, scores_table
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView

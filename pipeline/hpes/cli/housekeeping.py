@@ -13,7 +13,7 @@ from hpes.cli.options import StoreOption, StudyArgument, writing
 from hpes.errors import UserError
 from hpes.stores import open_store
 from hpes.stores.reading import find_header
-from hpes_analysis.wording import count
+from hpes.wording import count
 
 STARTERS = ("my_model.py", "my_model.toml")
 

@@ -115,7 +115,7 @@ def _row(run: Run) -> Params:
 
 def _summary(point: Params, runs: list[Run]) -> str:
     from hpes.searching.scoring import mean_with_interval
-    from hpes_analysis.wording import interval
+    from hpes.wording import interval
 
     means = mean_measures(runs)
     rows = [("seed", *means), *((str(run.seed), *map(run.measures.get, means)) for run in runs)]

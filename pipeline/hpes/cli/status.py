@@ -18,7 +18,7 @@ from hpes.stores import open_store
 from hpes.stores.contract import Store
 from hpes.stores.documents import Header, Presence
 from hpes.stores.reading import find_header
-from hpes_analysis.wording import count
+from hpes.wording import count
 
 
 @dataclass(frozen=True)

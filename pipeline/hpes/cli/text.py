@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hpes.record import Score, Study, Winner
-from hpes_analysis.wording import cell, count, interval
+from hpes.wording import cell, count, interval
 
 
 def table(rows: Iterable[Sequence[Any]], indent: str = "") -> str:

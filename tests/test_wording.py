@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hpes_analysis import wording
+from hpes import wording
 
 
 @pytest.mark.parametrize(
