@@ -124,6 +124,8 @@ class SimHPES(Operator):
         theta_rate: float,
     ) -> None:
         super().__init__()
+        self.pre, self.post, self.local_error = pre, post, local_error
+        self.modulation, self.delta, self.theta = modulation, delta, theta
         self.supervised_rate = supervised_rate
         self.unsupervised_rate = unsupervised_rate
         self.theta_rate = theta_rate

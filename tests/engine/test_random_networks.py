@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import hpes
-from hpes.engine.assembler import Table
+from hpes.engine.compiling.assembler import Table
+from hpes.engine.compiling.learning.forms import Form
 from hpes.engine.kernels import filters, matrices, neurons, plasticity, rules, timing, vectors
 from hpes.engine.kernels.compiler import Kernel
-from hpes.engine.lowering.learning import LearnedMatrix
 from random_networks import RandomNetwork
 
 STEPS = 130
@@ -108,4 +108,4 @@ def test_the_networks_reach_every_kernel_and_every_form_of_learning():
     modules = [filters, matrices, neurons, plasticity, rules, timing, vectors]
     defined = {k for module in modules for k in vars(module).values() if isinstance(k, Kernel)}
     assert {kernel.name for kernel in defined - kernels} == set()
-    assert forms == set(get_args(LearnedMatrix))
+    assert forms == set(get_args(Form))

@@ -1,10 +1,10 @@
 """A compiled Nengo back end. It knows nothing of tasks or searches.
 
-Nengo builds the model. `lowering` turns its operators into instructions, each a call to one of the
-Numba `kernels` on blocks of memory; `optimizer` removes and reorders them; `program` runs them.
+`building` turns a network into Nengo's operators, and `compiling` turns those into calls to the
+Numba `kernels`. `running` advances them, and `files` holds checkpoints and learned weights.
 """
 
-from hpes.engine.export import LearnedWeights
-from hpes.engine.simulator import Simulator
+lazy from hpes.engine.files.weights import LearnedWeights
+lazy from hpes.engine.simulator import Simulator
 
 __all__ = ["LearnedWeights", "Simulator"]

@@ -7,23 +7,22 @@ from typing import Any, Self
 import nengo
 import numpy as np
 from nengo.builder import Model
-from nengo.cache import get_default_decoder_cache
 from nengo.exceptions import SimulatorClosed, ValidationError
 from nengo.utils.graphs import toposort
 from nengo.utils.numpy import maxint
 from nengo.utils.simulator import operator_dependency_graph
 from numpy.typing import DTypeLike
 
-from hpes.engine import checkpoints
-from hpes.engine.archives import Arrays, StrPath
-from hpes.engine.building import Origins, build
-from hpes.engine.explanation import Explanation, explain
-from hpes.engine.export import LearnedWeights, export
-from hpes.engine.probes import Data
-from hpes.engine.program import Program
+from hpes.engine.building import Origins, build, new_model
+from hpes.engine.files import checkpoints
+from hpes.engine.files.archives import Arrays, StrPath
+from hpes.engine.files.weights import LearnedWeights, export
 from hpes.engine.progress import tracked
-from hpes.engine.runner import Runner
-from hpes.engine.snapshots import Snapshots, owner_of
+from hpes.engine.running.explanation import Explanation, explain
+from hpes.engine.running.probes import Data
+from hpes.engine.running.program import Program
+from hpes.engine.running.runner import Runner
+from hpes.engine.running.snapshots import Snapshots, owner_of
 from hpes.errors import UserError
 
 
@@ -51,7 +50,7 @@ class Simulator(nengo.Simulator):
             message = f'Must be "float32" or "float64" (got {dtype!r})'
             raise ValidationError(message, attr="dtype", obj=self)
         self.progress_bar, self.optimize, self.dtype = progress_bar, optimize, np.dtype(dtype)
-        self.model = model or _new_model(network, dt)
+        self.model = model or new_model(network, dt)
         self._origins = Origins() if network is None else build(self.model, network, progress_bar)
         self.dg = operator_dependency_graph(self.model.operators)
         self._step_order = [op for op in toposort(self.dg) if hasattr(op, "make_step")]
@@ -120,7 +119,7 @@ class Simulator(nengo.Simulator):
         it has no seed, it gets the one that Nengo drew then.
         """
         saved = checkpoints.Checkpoint.load(path)
-        model = _new_model(network, saved.settings["dt"])
+        model = new_model(network, saved.settings["dt"])
         if network.seed is None:
             model.seeds[network] = saved.network_seed
         sim = cls(network, model=model, progress_bar=progress_bar, **saved.settings)
@@ -174,8 +173,3 @@ class Simulator(nengo.Simulator):
     def _restore(self, state: Arrays) -> list[str]:
         self._start(self._snapshots.seeds(state))
         return self._snapshots.restore(self._program, state)
-
-
-def _new_model(network: nengo.Network | None, dt: float) -> Model:
-    cache = get_default_decoder_cache()
-    return Model(dt=float(dt), label=f"{network}, dt={dt:f}", decoder_cache=cache)

@@ -32,7 +32,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., None]) -> None:
         self.name = function.__name__
-        self.body = inline(function)
+        self.body, self._source = inline(function), Path(inspect.getfile(function))
         parameters = inspect.signature(function).parameters.values()
         self.roles = [parameter.annotation for parameter in parameters]
         self._compiled: dict[str, Any] = {}
@@ -43,7 +43,7 @@ class Kernel:
             pointers = (types.CPointer(numba.from_dtype(np.dtype(code))) for code in codes)
             numbers = {int: types.int64, float: types.float64}
             arguments = types.Tuple([numbers.get(role) or next(pointers) for role in self.roles])
-            entry = _named(_entry, f"{self.name}_{codes}", body=self.body)
+            entry = _named(_entry, f"{self.name}_{codes}", self._source, body=self.body)
             signature = types.void(types.CPointer(arguments))
             compile_entry = numba.cfunc(signature, cache=True, error_model="numpy", _nrt=False)
             self._compiled[codes] = compile_entry(entry)
@@ -54,7 +54,7 @@ class Kernel:
 def loop() -> Callable[[int, int, int], None]:
     """`run(table, length, steps)`, which walks the table at that address `steps` times."""
     signature = (types.int64,) * 3
-    run = numba.njit(signature, cache=True)(_named(_run, "run"))
+    run = numba.njit(signature, cache=True)(_named(_run, "run", Path(__file__)))
     return run.get_overload(signature)  # skips the choice of a signature at each call
 
 
@@ -84,18 +84,18 @@ def _call(typing: Any, table: Any, row: Any) -> Any:
     return types.void(types.int64, types.int64), generate
 
 
-def _named(function: Any, name: str, **names: Any) -> Any:
+def _named(function: Any, name: str, source: Path, **names: Any) -> Any:
     """A copy of `function` that Numba caches under its own name.
 
     Numba notices changes to one file alone, so the name holds a hash of every kernel's source. One
     signature to a name also keeps processes that compile at once from mixing up cache entries.
     """
     copy = FunctionType(function.__code__, function.__globals__ | names)
-    copy.__qualname__ = f"{name}_{_source_hash()}"
+    copy.__qualname__ = f"{name}_{_source_hash(source)}"
     return copy
 
 
 @cache
-def _source_hash() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_hash(source: Path) -> str:
+    sources = sorted({source, *Path(__file__).parent.glob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

@@ -32,22 +32,22 @@ def find_active(active: Out, x: In, n: int) -> None:
 
 
 @Kernel
-def weigh(y: Out, base: In, matrix: In, stride: int, x: In, active: In, n: int) -> None:
+def matvec(y: Out, base: In, matrix: In, stride: int, x: In, active: In, n: int) -> None:
     add_rows(y, base, matrix, stride, x, active, n)
 
 
 @Kernel
-def weigh_single(
+def matvec_float32(
     y: Out, base: In, matrix: In, stride: int, x: In, active: In, n: int, sums: Out, zeros: In
 ) -> None:
-    """As `weigh`, for a float32 matrix."""
+    """As `matvec`, for a float32 matrix."""
     add_rows(sums, zeros, matrix, stride, x, active, n)
     add_widened(y, base, sums, n)
 
 
 @Kernel
-def decode(y: Out, base: In, matrix: In, x: In, active: In, n: int) -> None:
-    """As `weigh`, for outputs that fit one register. Rows are not padded, to spare the cache."""
+def matvec_narrow(y: Out, base: In, matrix: In, x: In, active: In, n: int) -> None:
+    """As `matvec`, for outputs that fit one register. Rows are not padded, to spare the cache."""
     even = odd = splat(y, 0.0)
     count = active[0]
     for k in range(0, count, 2):
@@ -58,7 +58,7 @@ def decode(y: Out, base: In, matrix: In, x: In, active: In, n: int) -> None:
 
 
 @Kernel
-def weigh_sparse(y: InOut, starts: In, targets: In, weights: In, x: In, active: In) -> None:
+def matvec_sparse(y: InOut, starts: In, targets: In, weights: In, x: In, active: In) -> None:
     """`y += matrix @ x` for a matrix in compressed sparse column form."""
     for k in range(active[0]):
         i = active[k + 1]
@@ -68,7 +68,7 @@ def weigh_sparse(y: InOut, starts: In, targets: In, weights: In, x: In, active: 
 
 
 @Kernel
-def dot_rows(y: InOut, matrix: In, stride: int, x: In, n_in: int, n: int) -> None:
+def matvec_row_major(y: InOut, matrix: In, stride: int, x: In, n_in: int, n: int) -> None:
     """`y += matrix @ x` for a matrix in NumPy's own layout, one unpadded row for each output."""
     whole = n_in - n_in % (4 * LANES)
     for j in range(n):

@@ -4,7 +4,7 @@ Steps are taken in windows. Within one, `drives[s]` holds g at its step s, and `
 was added to neuron i's trace, so that a_i(s) = Σ_{u ≤ s} λ^(s−u) kicks[i, u]. Only a spike kicks,
 except at s = 0, which carries the trace over. Then, at step k of the window, exactly:
 
-    W[i] = W₀[i] + Σ_{s < k} a_i(s) drives[s]                          which `weigh_plastic` reads
+    W[i] = W₀[i] + Σ_{s < k} a_i(s) drives[s]                          which `matvec_deferred` reads
          = W₀[i] + Σ_{u < k} kicks[i, u] Σ_{u ≤ s < k} λ^(s−u) drives[s]     which `fold` adds up
 
 W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too small to change
@@ -115,7 +115,7 @@ def advance(
 
 
 @Kernel
-def remember(
+def log_change(
     kicks: InOut,
     drives: InOut,
     status: InOut,
@@ -141,7 +141,7 @@ def remember(
 
 
 @Kernel
-def weigh_plastic(
+def matvec_deferred(
     y: Out,
     base: In,
     x: In,

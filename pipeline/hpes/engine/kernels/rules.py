@@ -35,6 +35,13 @@ def hpes(
 
 
 @Kernel
+def oja_forgetting(forget: Out, base: In, post: In, n: int, rate: float, beta: float) -> None:
+    for j in range(0, n, LANES):
+        activity = load(post, j)
+        store(forget, j, fma(-beta, rate * activity * activity, load(base, j)))
+
+
+@Kernel
 def add_outer(weights: InOut, drive: In, pre: In, n: int, stride: int) -> None:
     """`weights[j, i] += drive[j] pre[i]`, for a matrix with one padded row for each output."""
     for j in range(n):

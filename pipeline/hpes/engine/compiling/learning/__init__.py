@@ -1,0 +1,1 @@
+"""Learning rules, and the forms that a learned matrix can take."""

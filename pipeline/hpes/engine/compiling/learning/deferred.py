@@ -1,0 +1,135 @@
+"""Learned weights whose changes wait, and are then added on spikes: see `kernels.plasticity`."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from nengo.builder import Operator, Signal
+from nengo.builder.operator import Copy, DotInc
+from numpy.typing import DTypeLike
+
+from hpes.engine.compiling.context import Context, every_index
+from hpes.engine.compiling.instructions import Block, padded
+from hpes.engine.compiling.learning.parts import Parts
+from hpes.engine.compiling.linear import strips, sums, untransposed, weight_dtype
+from hpes.engine.kernels import plasticity
+
+
+def window_length(n: int, n_pre: int) -> int:
+    """Steps between folds. A fold costs every row, and each step costs half a window of rows.
+
+    Checkpoints hold a window, so a change here needs a new version of their format.
+    """
+    return 48 if n * n_pre < 2**20 else 64 if n * n_pre < 2**22 else 128
+
+
+class SplitWeights:
+    """A matrix as `high + low`, which keeps nearly all of float64's digits in float32."""
+
+    def __init__(self, context: Context, owner: Operator, values: np.ndarray, dtype: DTypeLike):
+        self.shape = n, n_pre = values.shape
+        self.stride = padded(n, dtype)
+        self.high, self.low = (Block.standalone(n_pre * self.stride, dtype) for _ in range(2))
+        context.hidden_state |= {(owner, "high"): self.high, (owner, "low"): self.low}
+        self.set(values)
+
+    def set(self, values: Any) -> None:
+        values = np.broadcast_to(values, self.shape)
+        high, low = untransposed(self.high, self.shape), untransposed(self.low, self.shape)
+        for rows in strips(len(values)):
+            strip = np.asfortranarray(values[rows])
+            high[rows] = strip
+            low[rows] = strip - high[rows]
+
+    def plus(self, changes: np.ndarray) -> np.ndarray:
+        """The matrix plus `changes`, which is used up. The sum is read-only, being a copy."""
+        changes += untransposed(self.low, self.shape)
+        total = np.add(changes, untransposed(self.high, self.shape), dtype=np.float64)
+        total.setflags(write=False)
+        return total
+
+
+class DeferredMatrix:
+    """Weights that one or more Hebbian rules change through a shared trace."""
+
+    def __init__(self, context: Context, parts: Parts, initial: np.ndarray) -> None:
+        self.context, self.trace, self.rules = context, parts.traces[0], parts.rules
+        owner = next(iter(parts.rules))
+        context.unneeded.update(parts.private_filters)
+        self.shape = n, n_pre = initial.shape
+        self.dtype = dtype = weight_dtype(context, n, parts.products[0].X)
+        self.weights = SplitWeights(context, owner, initial, dtype)
+        self.stride, self.window = self.weights.stride, window_length(n, n_pre)
+        self.kicks = Block.standalone(n_pre * self.window, dtype)
+        self.drives = Block.standalone(self.window * self.stride, dtype)
+        self.status = Block.standalone(2, np.int64, [-1, 0])
+        for name in ("kicks", "drives", "status"):
+            context.hidden_state[owner, name] = getattr(self, name)
+        self._advanced, self._rules_left = False, len(parts.rules)
+        self._drive: Block | None = None
+
+    @property
+    def _filled(self) -> int:
+        return max(self.status.data.item(plasticity.FILLED), 0)
+
+    @cached_property
+    def _decays(self) -> np.ndarray:
+        """`[u, s]` is what is left, at step s, of a kick at step u."""
+        steps = np.arange(self.window)
+        return np.triu(self.trace.decay ** np.abs(steps - steps[:, None]))
+
+    def read(self) -> np.ndarray:
+        """A copy of the weights. Folding instead would change roundings, and so later spikes."""
+        (n, n_pre), filled = self.shape, self._filled
+        decays = self._decays[:filled, :filled]
+        drives = self.drives.values.reshape(self.window, -1)[:filled, :n]
+        later = (decays @ drives).astype(self.dtype)
+        pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ later
+        return self.weights.plus(pending.T)
+
+    def write(self, values: Any) -> None:
+        self.weights.set(values)
+        self.drives.values[: self._filled * self.stride] = 0
+
+    def lower_addition(self, op: Copy) -> None:
+        if self._advanced:
+            return
+        self._advanced = True
+        carry = self.trace.decay ** np.arange(self.window, 0, -1)
+        self.context.emit(
+            plasticity.advance,
+            *(self.status, self.weights.high, self.weights.low, self.kicks, self.drives),
+            Block.standalone(self.window, self.dtype, np.where(abs(carry) < 1e-20, 0, carry)),
+            every_index(self.window),
+            *sums(self.context, self.stride, self.dtype),
+            *(self.shape[1], self.stride, self.window, self.trace.decay),
+        )
+
+    def lower_product(self, op: DotInc) -> None:
+        with self.context.accumulator(op.Y) as y:
+            self.add_product(y, op.X)
+
+    def add_product(self, y: Block, signal: Signal) -> None:
+        context, x = self.context, self.context.read(signal)
+        totals, zeros = sums(context, max(self.stride, self.window), self.dtype)
+        context.emit(
+            plasticity.matvec_deferred,
+            *(y, y, x, context.active(signal, x)),
+            *(self.status, self.weights.high, self.kicks, self.drives),
+            *(totals, Block.standalone(self.window, self.dtype), every_index(self.window), zeros),
+            *(y.size, self.stride, self.window, self.trace.decay),
+        )
+
+    def lower_rule(self, op: Any) -> None:
+        context, source = self.context, self.trace.source
+        drive = self._drive = self._drive or context.cleared(self.shape[0])
+        self.rules[op].add_drive(drive)
+        self._rules_left -= 1
+        if not self._rules_left:
+            spikes = context.read(source)
+            context.emit(
+                plasticity.log_change,
+                *(self.kicks, self.drives, self.status, drive, spikes),
+                context.active(source, spikes),
+                *(drive.size, self.stride, self.window, self.trace.gain),
+            )

@@ -1,0 +1,102 @@
+"""Learned weights that have few outputs, or that act through a few dimensions."""
+
+from typing import Any
+
+import numpy as np
+from nengo.builder import Signal
+from nengo.builder.operator import Copy, DotInc
+
+from hpes.engine.compiling.context import Context, every_index
+from hpes.engine.compiling.instructions import Block, padded
+from hpes.engine.compiling.learning.deferred import DeferredMatrix, SplitWeights
+from hpes.engine.compiling.learning.parts import Parts
+from hpes.engine.compiling.learning.rules import pes
+from hpes.engine.compiling.linear import add_fixed_product, add_product, weight_dtype
+from hpes.engine.kernels import matrices, rules, vectors
+
+MOST_OUTPUTS = 12
+"""Up to this many, changing every weight at every step is quicker than deferring."""
+
+
+class NarrowMatrix:
+    """Float64 weights in NumPy's own layout, whose delta is kept as its two factors."""
+
+    def __init__(self, context: Context, parts: Parts, initial: np.ndarray) -> None:
+        self.context, self.parts = context, parts
+        self.shape = n, n_pre = initial.shape
+        self.stride = padded(n_pre)
+        self.weights = Block.standalone(n * self.stride, np.float64)
+        self.drive, self.activity = Block(n), Block(n_pre)
+        self.write(initial)
+        for name in ("weights", "drive", "activity"):
+            context.hidden_state[next(iter(parts.rules)), name] = getattr(self, name)
+        self._added, self._rules_left = False, len(parts.rules)
+        self._new_drive: Block | None = None
+
+    def read(self) -> np.ndarray:
+        return self.weights.values.reshape(-1, self.stride)[:, : self.shape[1]]
+
+    def write(self, values: Any) -> None:
+        self.read()[...] = values
+
+    def lower_addition(self, op: Copy) -> None:
+        if not self._added:
+            self._added = True
+            arguments = self.weights, self.drive, self.activity, self.shape[0], self.stride
+            self.context.emit(rules.add_outer, *arguments)
+
+    def lower_product(self, op: DotInc) -> None:
+        with self.context.accumulator(op.Y) as y:
+            self.add_product(y, op.X)
+
+    def add_product(self, y: Block, signal: Signal) -> None:
+        x, (n, n_pre) = self.context.read(signal), self.shape
+        self.context.emit(matrices.matvec_row_major, y, self.weights, self.stride, x, n_pre, n)
+
+    def lower_rule(self, op: Any) -> None:
+        context, (n, n_pre) = self.context, self.shape
+        drive = self._new_drive = self._new_drive or context.cleared(n)
+        update = self.parts.rules[op]
+        update.add_drive(drive)
+        self._rules_left -= 1
+        if not self._rules_left:
+            context.emit(vectors.copy, self.drive, drive, n)
+            context.emit(vectors.copy, self.activity, context.read(update.pre), n_pre)
+
+
+def hebbian_matrix(
+    context: Context, parts: Parts, initial: np.ndarray
+) -> NarrowMatrix | DeferredMatrix:
+    """Weights that start at `initial` and gain `trace ⊗ drive`."""
+    kind = NarrowMatrix if len(initial) <= MOST_OUTPUTS else DeferredMatrix
+    return kind(context, parts, initial)
+
+
+class FactoredMatrix:
+    """Weights that PES alone changes. They stay `W₀ + encoders @ decoders`: only decoders learn."""
+
+    def __init__(self, context: Context, parts: Parts, encoding: DotInc) -> None:
+        self.context, self.encoders = context, encoding.A.initial_value
+        n, n_pre = parts.weights.shape
+        dtype = weight_dtype(context, n, parts.products[0].X)
+        self.fixed = SplitWeights(context, parts.additions[0], parts.weights.initial_value, dtype)
+        decoders = np.zeros((encoding.X.size, n_pre))
+        on_decoders = {op: pes(context, op, error=encoding.X) for op in parts.rules}
+        self.decoders = hebbian_matrix(context, parts._replace(rules=on_decoders), decoders)
+        self.lower_addition = self.decoders.lower_addition
+        self.lower_rule = self.decoders.lower_rule
+
+    def read(self) -> np.ndarray:
+        return self.fixed.plus((self.decoders.read().T @ self.encoders.T).T)
+
+    def write(self, values: Any) -> None:
+        self.fixed.set(values)
+        self.decoders.write(0)
+
+    def lower_product(self, op: DotInc) -> None:
+        context, n_dimensions = self.context, self.encoders.shape[1]
+        decoded, x = context.cleared(n_dimensions), context.read(op.X)
+        self.decoders.add_product(decoded, op.X)
+        with context.accumulator(op.Y) as y:
+            add_product(context, y, self.fixed.high, self.fixed.stride, x, context.active(op.X, x))
+            add_fixed_product(context, y, self.encoders, decoded, every_index(n_dimensions))

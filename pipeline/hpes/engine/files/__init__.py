@@ -1,0 +1,1 @@
+"""Checkpoints and learned weights on disk."""

@@ -1,0 +1,1 @@
+"""Advances a compiled model, and gives access to its state."""
