@@ -32,10 +32,11 @@ search: $(INSTALLED) ## Tune learned binding; or CONFIG=configs/transmission.tom
 test: $(DEV_INSTALLED) ## Run the tests
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
-lint: $(DEV_INSTALLED) ## Check style and types
+lint: $(DEV_INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 include $(sort $(wildcard make/*.mk))
 

@@ -61,7 +61,7 @@ class Bench:
                 worker = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)
                 stack.enter_context(worker)
                 stack.callback(worker.terminate)
-            opened = stack.enter_context(contextlib.closing(open_store(store)))
+            opened = stack.enter_context(open_store(store))
             while len(opened.workers()) < workers:
                 time.sleep(0.2)
             command = [HPES, "search", "study.toml", "--store", store, "--jobs", "0", "--no-report"]

@@ -16,8 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from efficiency_methods import Problem, compare
 from efficiency_tasks import TASKS
-from hpes.searching.config import Config, make_config
-from hpes.searching.seeds import derive_seed
+from hpes.config.files import make_config
+from hpes.config.schema import Config
+from hpes.samplers.base import derive_seed
 from hpes.searching.session import Session
 
 TRIALS = 60

@@ -11,17 +11,17 @@ from typing import Any
 import hyperopt
 import numpy as np
 import optuna
+from hpes.searching.rescoring import top_trials
 from hyperopt import hp
 
+from hpes.config.definition import define
+from hpes.config.schema import Config
 from hpes.record import Run, Trial
-from hpes.searching.config import Config
-from hpes.searching.definition import define
-from hpes.searching.objectives import Source, load_task
-from hpes.searching.scoring import top_trials
 from hpes.searching.seeds import final_seeds, run_seed
 from hpes.searching.session import Session
 from hpes.stores.documents import Key
 from hpes.task import Params, progress_listener
+from hpes.workers.loading import Source, load_task
 
 BUDGETS = (10, 15, 20, 25, 30, 40, 50, 60, math.inf)
 """Simulated time, counted in whole trials. The last is whatever the finished search took."""

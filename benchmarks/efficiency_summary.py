@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 import pandas as pd
+from hpes.estimates import estimate
 from matplotlib.figure import Figure
 
 from efficiency_methods import OURS, OURS_UNRANKED, PEERS
-from hpes.searching.scoring import mean_with_interval
 
 COLOURS = dict(
     zip(
@@ -84,7 +84,7 @@ def _at(rows: pd.DataFrame, method: str, budget: float) -> pd.DataFrame:
 
 
 def _mean_and_margin(values: pd.Series) -> tuple[float, float]:
-    mean, interval = mean_with_interval(values.tolist())
+    mean, interval = estimate(values.tolist())
     assert mean is not None and interval is not None
     return mean, interval[1] - mean
 

@@ -1,6 +1,5 @@
 """A folder in which tests use the `hpes` command as a researcher would."""
 
-import contextlib
 import json
 import logging
 import signal
@@ -134,11 +133,11 @@ class Lab:
         return process
 
     def study(self, name="bowl", store=None):
-        with contextlib.closing(open_store(store)) as opened:
+        with open_store(store) as opened:
             return read_study(opened, name)
 
     def counts(self, name="bowl", store=None):
-        with contextlib.closing(open_store(store)) as opened:
+        with open_store(store) as opened:
             return opened.counts(header) if (header := opened.header(name)) else {}
 
     def started_runners(self):

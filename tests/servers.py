@@ -110,5 +110,5 @@ def location(request, tmp_path):
 
 @pytest.fixture
 def store(location):
-    with contextlib.closing(open_store(location)) as opened:
+    with open_store(location) as opened:
         yield opened

@@ -4,17 +4,13 @@ Names are imported on first use: Nengo, Numba, hyperopt and pandas take seconds 
 commands need only some of them.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from hpes.errors import UserError
 from hpes.task import Task, report_progress
-
-if TYPE_CHECKING:
-    from hpes.api import load, objective, search
-    from hpes.engine import LearnedWeights, Simulator
-    from hpes.rule import HPES
-    from hpes.tasks import function_task
+lazy from hpes import record, stores, tasks
+lazy from hpes.api import load, objective, search
+lazy from hpes.engine import LearnedWeights, Simulator
+lazy from hpes.rule import HPES
+lazy from hpes.tasks import function_task
 
 __all__ = [
     "HPES",
@@ -25,26 +21,9 @@ __all__ = [
     "function_task",
     "load",
     "objective",
+    "record",
     "report_progress",
     "search",
+    "stores",
+    "tasks",
 ]
-
-_MODULES = {
-    "HPES": "hpes.rule",
-    "LearnedWeights": "hpes.engine",
-    "Simulator": "hpes.engine",
-    "function_task": "hpes.tasks",
-    "load": "hpes.api",
-    "objective": "hpes.api",
-    "search": "hpes.api",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'hpes' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -1,21 +1,24 @@
 """`hpes.search`, `hpes.load` and `hpes.objective`."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from hpes.errors import UserError
 from hpes.record import Study
 from hpes.stores import Location, open_store
 from hpes.stores.documents import DEFAULT_LEASE
 from hpes.stores.reading import read_study
-from hpes.task import Objective, Params, Task
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from hpes.searching.config import Config
+from hpes.task import Objective, Params, Task, plain
+lazy from hpes import tasks
+lazy from hpes.config.files import bundled_names, load_config, make_config
+lazy from hpes.config.schema import Config
+lazy from hpes.searching.session import Session
+lazy from hpes.stores.tables import runs_table, trials_table
+lazy from hpes.workers.loading import Source, load_task, pickle_task, task_from_object
+lazy from hpes.workers.process import Request, evaluate
 
 
 def search(
@@ -41,26 +44,20 @@ def search(
         study = hpes.search(objective, space, trials=40)
         study.winner.score.params
     """
-    from hpes.searching.session import Session
-
     if space is not None:
         settings["space"] = space
-    checked = _config(config, _plain(settings), study, _plain(pins))
+    checked = _config(config, plain(settings), study, plain(pins))
     with Session(store, jobs, lease=lease, progress=progress, retry_failed=retry_failed) as session:
         return session.run(checked)
 
 
 def _config(given: Any, settings: Params, study: str | None, pins: Params | None) -> Config:
-    from hpes import tasks
-    from hpes.searching.config import bundled_names, load_config, make_config
-    from hpes.searching.objectives import pickle_task, task_from_object
-
     names_a_task = isinstance(given, str) and (
         ":" in given or (given in tasks.NAMES and given not in bundled_names())
     )
     if isinstance(given, str | Path) and not names_a_task:
         return load_config(given, study=study, overrides=settings, pins=pins)
-    table = (_plain(given) if isinstance(given, Mapping) else {"task": given}) | settings
+    table = (plain(given) if isinstance(given, Mapping) else {"task": given}) | settings
     pickled = None
     if "task" in table and not isinstance(table["task"], str):
         task = task_from_object(table["task"])
@@ -69,23 +66,10 @@ def _config(given: Any, settings: Params, study: str | None, pins: Params | None
     return make_config(table, study=name, pins=pins, pickled=pickled)
 
 
-def _plain(value: Any) -> Any:
-    """Tuples, ranges, paths and NumPy's values, as a config would hold them."""
-    if isinstance(value, Mapping):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    if isinstance(value, Path):
-        return str(value)
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
 def load(study: str | Study, store: Location = None, *, runs: bool = False) -> pd.DataFrame:
     """A study's trials, one a row; with `runs`, a row for each seed of each trial."""
-    from hpes.stores.tables import runs_table, trials_table
-
     if not isinstance(study, Study):
-        with contextlib.closing(open_store(store)) as opened:
+        with open_store(store) as opened:
             study = read_study(opened, study)
     return runs_table(study) if runs else trials_table(study)
 
@@ -98,15 +82,12 @@ def objective(
     Every point runs on `seed`, with `fixed` for the parameters that the space leaves out. A run
     that raises or diverges has hyperopt's status `fail`; parameters that the task refuses raise.
     """
-    from hpes.searching.objectives import Source, load_task, task_from_object
-    from hpes.searching.runner import Request, evaluate
-
     loaded = load_task(Source(task)) if isinstance(task, str) else task_from_object(task)
 
     def adapted(point: Params) -> dict[str, Any]:
         if not isinstance(point, Mapping):
             raise UserError(f"the space must be a dict of parameters by name, but gave {point!r}")
-        params = loaded.resolve(_plain(fixed | dict(point)))
+        params = loaded.resolve(plain(fixed | dict(point)))
         run, _ = evaluate(loaded, Request(Source(loaded.name), loaded.version, params, seed, True))
         if run.state != "done":
             return {"status": "fail", "reason": run.reason}

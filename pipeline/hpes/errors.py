@@ -4,6 +4,7 @@ from collections.abc import Iterable
 lazy from difflib import get_close_matches
 
 MAX_LISTED = 40
+MAX_NAME_LENGTH = 100
 
 
 class UserError(ValueError):
@@ -21,3 +22,10 @@ def suggest(word: str, options: Iterable[str]) -> str:
     listed = list(by_lowercase.values())
     more = ", …" if len(listed) > MAX_LISTED else ""
     return f"choose from {', '.join(listed[:MAX_LISTED])}{more}" if listed else "there are none"
+
+
+def check_name(name: str) -> str:
+    """A study's or a parameter's."""
+    if not name.isprintable() or not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise UserError(f"the name {name!r} must be 1 to {MAX_NAME_LENGTH} printable characters")
+    return name

@@ -1,21 +1,21 @@
 """What a store holds about a study, as plain data.
 
-Searches write these records and reports read them. The module imports only the standard library.
+Searches write these records and reports read them.
 A *run* is one call of the objective; a *trial* is one point of the space, run on one or more seeds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hpes.task import Params
+from hpes.estimates import Estimate, estimate, mean
+from hpes.task import Description, Params
 
 State = Literal["queued", "running", "done", "failed", "stopped"]
 """`stopped` is a run that was ended early because it was hopeless."""
 
 FINISHED: tuple[State, ...] = ("done", "failed", "stopped")
 STATES: tuple[State, ...] = ("queued", "running", *FINISHED)
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,10 @@ class Definition:
     seeds: int = 1
     """Runs a trial."""
     parallel: int = 8
+    start: list[Params] = field(default_factory=list)
+    """The points to try first."""
     points: list[Params] = field(default_factory=list)
-    """A grid's listed points, each crossed with `space`; otherwise the points to try first."""
+    """A grid's listed points, each crossed with `space`."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The sampler's own settings."""
     stopping: dict[str, Any] | None = None
@@ -62,7 +64,9 @@ class Definition:
     @property
     def varied(self) -> list[str]:
         """The names of the parameters that differ between trials."""
-        return list(dict.fromkeys([*(name for p in self.points for name in p), *self.space]))
+        return list(
+            dict.fromkeys([*(name for p in self.start + self.points for name in p), *self.space])
+        )
 
 
 @dataclass(frozen=True)
@@ -130,27 +134,56 @@ class Trial:
 
 @dataclass(frozen=True)
 class Score:
-    """A point scored on seeds that the search never saw."""
+    """A point and its runs on several seeds, from which every statistic follows."""
 
     label: str
-    """`trial 12` in the rerank; then `winner`, or the task's name for a comparison."""
+    """`winner`, `trial 12`, or the task's name for a comparison."""
     trial: int
     """The search trial that the point is, or is compared with."""
     params: Params
     """Every parameter, fixed ones included."""
-    runs: list[Run]
+    runs: list[Run] = field(repr=False)
     derived: dict[str, float] = field(default_factory=dict)
-    loss: float | None = None
-    """The mean over the runs that are done."""
-    loss_ci: Interval | None = None
-    """Student's 95% interval; None with fewer than two runs."""
-    difference: float | None = None
-    """For a comparison: its loss minus the winner's, seed by seed. Positive favours the winner."""
-    difference_ci: Interval | None = None
+    baseline: list[Run] = field(default_factory=list, repr=False)
+    """For a comparison: the winner's runs, on the same seeds."""
 
     @property
     def measures(self) -> dict[str, Any]:
+        """Each number's mean over the runs that are done."""
         return mean_measures([run for run in self.runs if run.state == "done"])
+
+    @property
+    def failures(self) -> list[Run]:
+        """The runs that gave no result. Means and intervals leave them out."""
+        return [run for run in self.runs if run.state != "done"]
+
+    def estimate(self, measure: str = "loss") -> Estimate | None:
+        """A measure's mean over the seeds, with Student's 95% interval."""
+        return estimate(list(_by_seed(self.runs, measure).values()))
+
+    def versus_winner(self, measure: str = "loss") -> Estimate | None:
+        """For a comparison: its measure minus the winner's, seed by seed."""
+        ours, winners = _by_seed(self.runs, measure), _by_seed(self.baseline, measure)
+        return estimate([ours[seed] - winners[seed] for seed in ours if seed in winners])
+
+    @property
+    def loss(self) -> float | None:
+        losses = list(_by_seed(self.runs, "loss").values())
+        return mean(losses) if losses else None
+
+    @property
+    def loss_ci(self) -> tuple[float, float] | None:
+        """None with fewer than two runs."""
+        return found.ci if (found := self.estimate()) else None
+
+    @property
+    def difference(self) -> float | None:
+        """For a comparison: its loss minus the winner's. Positive favours the winner."""
+        return found.mean if (found := self.versus_winner()) else None
+
+    @property
+    def difference_ci(self) -> tuple[float, float] | None:
+        return found.ci if (found := self.versus_winner()) else None
 
 
 @dataclass(frozen=True)
@@ -179,6 +212,7 @@ class Study:
     """In order of their numbers, which start at 0. Unfinished ones are included."""
     winner: Winner | None = None
     """None until rescoring is over, and for ever if it is off or the task has no loss."""
+    description: Description = field(default_factory=Description)
 
     @property
     def finished(self) -> bool:
@@ -201,3 +235,8 @@ def mean_measures(runs: list[Run]) -> dict[str, Any]:
         elif isinstance(values[0], str) and values.count(values[0]) == len(values):
             means[name] = values[0]
     return means
+
+
+def _by_seed(runs: Sequence[Run], measure: str) -> dict[int, float]:
+    done = ((run.seed, run.measures.get(measure)) for run in runs if run.state == "done")
+    return {seed: value for seed, value in done if isinstance(value, int | float)}

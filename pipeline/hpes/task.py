@@ -34,7 +34,7 @@ def report_progress(loss: float) -> None:
 
 
 def plain(value: Any) -> Any:
-    """Tuples, ranges, paths and the arrays of NumPy, pandas and PyTorch, as JSON would hold them."""
+    """Tuples, ranges, paths, and NumPy's, pandas's or PyTorch's arrays, as JSON holds them."""
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple | range):

@@ -7,10 +7,10 @@ import pytest
 
 from hpes import UserError, tasks
 from hpes.cli.beyond import EXHIBITS, Topic, plan
+from hpes.config.definition import define
+from hpes.config.files import load_config
 from hpes.record import Run, Score, Study, Trial, Winner
-from hpes.searching.config import load_config
-from hpes.searching.definition import define
-from hpes.searching.space import contains
+from hpes.samplers.positions import contains
 from hpes_analysis.paper.exhibit import write_exhibit
 
 

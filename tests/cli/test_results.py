@@ -76,7 +76,7 @@ def test_a_studys_name_cannot_lead_its_report_out_of_reports(lab):
 
 def test_a_copy_is_whole_and_can_be_extended_and_brought_back(lab, location):
     def jobs(where):
-        with contextlib.closing(open_store(where)) as store:
+        with open_store(where) as store:
             return {job.key: job for job in store.jobs(store.header("bowl"), logs=True)}
 
     (lab.folder / "model.py").write_text(WITH_REPLAY)

@@ -24,7 +24,7 @@ def jobs(store):
 
 @pytest.fixture
 def sqlite(lab):
-    with contextlib.closing(open_store()) as store:
+    with open_store() as store:
         yield store
 
 

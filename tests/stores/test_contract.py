@@ -1,6 +1,5 @@
 """What every store must do. Each test runs on SQLite, on mongod, and with a password over TLS."""
 
-import contextlib
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import pytest
 from hpes.errors import UserError
 from hpes.record import Choices, Definition, Range, Run
 from hpes.stores import open_store
-from hpes.stores.documents import Header, Job, Key, Presence
+from hpes.stores.documents import Header, Heartbeat, Job, Key
 from hpes.stores.reading import find_header, read_study
 
 pytestmark = pytest.mark.parametrize(
@@ -58,9 +57,9 @@ def test_an_empty_store_has_nothing(store):
 def test_the_first_study_of_a_name_stays_and_only_its_driver_changes_it(store, header):
     rival = Header("study", DEFINITION, planned=9)
     store.create(rival)
-    store.seat_driver(header, Presence("driver", {}))
+    store.lock(header, Heartbeat("driver", {}))
     assert not store.save(rival, "driver")
-    assert not store.save(replace(header, planned=4), "a driver without the seat")
+    assert not store.save(replace(header, planned=4), "a driver without the lock")
     assert store.header("study") == header
     assert store.save(replace(header, planned=5), "driver")
     assert store.header("study") == replace(header, planned=5)
@@ -133,7 +132,7 @@ def test_racing_workers_never_share_a_job(location, store, header):
     store.add(header, [job(number) for number in range(60)])
 
     def drain(worker):
-        with contextlib.closing(open_store(location)) as own:
+        with open_store(location) as own:
             return [claimed.key.trial for claimed in iter(lambda: own.claim(header, worker), None)]
 
     with ThreadPoolExecutor(4) as threads:
@@ -180,25 +179,25 @@ def test_a_deleted_study_leaves_nothing_for_its_namesake(store, header):
 
 
 def test_a_study_has_one_seat(store, header):
-    first, second = Presence("first", {"n": 1}), Presence("second", {})
+    first, second = Heartbeat("first", {"n": 1}), Heartbeat("second", {})
     assert store.driver(header) is None
-    assert store.seat_driver(header, first) and store.seat_driver(header, first)
-    assert not store.seat_driver(header, second)
-    assert not store.seat_driver(header, second, replacing="someone else")
-    store.unseat_driver(header, "second")
+    assert store.lock(header, first) and store.lock(header, first)
+    assert not store.lock(header, second)
+    assert not store.lock(header, second, replacing="someone else")
+    store.unlock(header, "second")
     assert replace(store.driver(header), silent_for=0.0) == first
-    assert store.seat_driver(header, second, replacing="first")
-    assert not store.seat_driver(header, first)
-    store.unseat_driver(header, "second")
-    assert not store.seat_driver(header, first, replacing="first")
+    assert store.lock(header, second, replacing="first")
+    assert not store.lock(header, first)
+    store.unlock(header, "second")
+    assert not store.lock(header, first, replacing="first")
     assert store.driver(header) is None
 
 
 def test_workers_come_fall_silent_and_go(store):
     store.prepare()
-    store.announce_worker(Presence("brief", {}, lease=0.01))
-    store.announce_worker(Presence("steady", {"busy": 0}, lease=1000))
-    store.announce_worker(Presence("steady", {"busy": 1}, lease=1000))
+    store.announce_worker(Heartbeat("brief", {}, lease=0.01))
+    store.announce_worker(Heartbeat("steady", {"busy": 0}, lease=1000))
+    store.announce_worker(Heartbeat("steady", {"busy": 1}, lease=1000))
     time.sleep(0.03)
     seen = {worker.id: (worker.alive, worker.details) for worker in store.workers()}
     assert seen == {"brief": (False, {}), "steady": (True, {"busy": 1})}

@@ -10,8 +10,9 @@ from hpes.cli import text
 from hpes.cli.options import JobsOption, StoreOption
 from hpes.cli.running import run_app
 from hpes.cli.studies import make_folder, run_studies
+from hpes.config.files import load_config, make_config
+from hpes.config.schema import Config
 from hpes.errors import UserError
-from hpes.searching.config import Config, load_config, make_config
 from hpes.task import Params
 from hpes_analysis.beyond import binding, digits, rules, scaling
 from hpes_analysis.paper.exhibit import write_exhibit

@@ -1,6 +1,5 @@
 """The commands that make, move and remove things: `init`, `copy` and `delete`."""
 
-import contextlib
 import shlex
 import sys
 from importlib.resources import files
@@ -14,6 +13,7 @@ from hpes.errors import UserError
 from hpes.stores import open_store
 from hpes.stores.reading import find_header
 from hpes.wording import count
+lazy from hpes.stores.copying import copy_study, delete_study
 
 STARTERS = ("my_model.py", "my_model.toml")
 
@@ -46,13 +46,11 @@ def copy(
 
     Copying it again adds what the first copy lacks.
     """
-    from hpes.searching.transfer import copy_study
-
     if not to.strip():
         raise UserError("--to is empty; give a folder or a MongoDB URI")
     with (
-        contextlib.closing(open_store(store)) as source,
-        contextlib.closing(open_store(to)) as target,
+        open_store(store) as source,
+        open_store(to) as target,
     ):
         runs = copy_study(source, study, target, name or study)
     print(f"Copied {study} to {target.name}: {count(runs, 'run')}.")
@@ -64,9 +62,7 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Delete a study and all its trials. Asks first."""
-    from hpes.searching.transfer import delete_study
-
-    with contextlib.closing(open_store(store)) as opened:
+    with open_store(store) as opened:
         header = find_header(opened, study)
         runs = count(sum(opened.counts(header).values()), "run")
         if not (yes or _agrees(f"Delete {study!r} and its {runs} from {opened.name}?")):

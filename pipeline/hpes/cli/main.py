@@ -1,6 +1,7 @@
 """`hpes`."""
 
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -16,8 +17,6 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"hpes {version('hpes')}")
         raise typer.Exit
 

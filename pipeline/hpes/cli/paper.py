@@ -5,7 +5,7 @@ import json
 import subprocess
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,10 @@ from hpes.cli.options import JobsOption, StoreOption
 from hpes.cli.running import run_app
 from hpes.cli.studies import make_folder, run_studies
 from hpes.errors import UserError
-
-if TYPE_CHECKING:
-    from hpes.searching.config import Config
+lazy from hpes.config.files import load_config
+lazy from hpes.config.schema import Config
+lazy from hpes_analysis.paper import document
+lazy from hpes_analysis.paper.exhibit import write_exhibit
 
 # What --quick changes, by the start of a config's name. Only digits get shorter runs.
 QUICK: dict[str, dict[str, Any]] = {
@@ -62,9 +63,6 @@ def reproduce(
 
     Runs are stored as they finish: run it again to resume, or to redraw without simulating.
     """
-    from hpes_analysis.paper import document
-    from hpes_analysis.paper.exhibit import write_exhibit
-
     if unknown := [name for name in only or [] if name not in document.EXHIBITS]:
         raise UserError(f"--only {unknown[0]}: choose from {', '.join(document.EXHIBITS)}")
     exhibits = [document.EXHIBITS[name] for name in only or document.EXHIBITS]
@@ -91,8 +89,6 @@ def reproduce(
 
 
 def _config(name: str, quick: bool, mnist: Path | None, digit_seeds: int) -> Config:
-    from hpes.searching.config import load_config
-
     study = f"paper-quick-{name}" if quick else f"paper-{name}"
     overrides = QUICK.get(name.split("-")[0], {}) if quick else {}
     pins: dict[str, Any] = {}

@@ -1,6 +1,5 @@
 """The commands that read results: `best`, `trials` and `report`."""
 
-import contextlib
 import hashlib
 import re
 from collections.abc import Sequence
@@ -14,9 +13,13 @@ from hpes.cli.options import JsonOption, StoreOption, StudyArgument, writing
 from hpes.errors import UserError
 from hpes.record import Score, Study
 from hpes.stores import open_store
-from hpes.stores.contract import Store
+from hpes.stores.base import Store
 from hpes.stores.documents import Key
 from hpes.stores.reading import find_header, read_study
+lazy from hpes.searching.export import winner_config, winner_weights
+lazy from hpes.stores import tables
+lazy from hpes_analysis import export
+lazy from hpes_analysis.report import write_report
 
 REPORTS = Path("reports")
 
@@ -36,17 +39,15 @@ def best(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Show a study's winner."""
-    with contextlib.closing(open_store(store)) as opened:
+    with open_store(store) as opened:
         header, record = find_header(opened, study), read_study(opened, study)
     score = _best_score(record)
     files: dict[Path, bytes] = {}
     if config or weights:
-        from hpes.searching import keepsakes
-
         if config:
-            files[config] = keepsakes.winner_config(header, score, config.parent).encode()
+            files[config] = winner_config(header, score, config.parent).encode()
         if weights:
-            files[weights] = keepsakes.winner_weights(record)
+            files[weights] = winner_weights(record)
     for path in files:
         if path.exists() and not force:
             raise UserError(f"{path} exists; name another file, or add --force to replace it")
@@ -64,7 +65,7 @@ def _best_score(study: Study) -> Score:
     if (trial := study.best_trial) is None:
         raise UserError(f"no trial of {study.name!r} has finished with a loss")
     params = study.definition.fixed | trial.params
-    return Score("best trial", trial.number, params, trial.runs, trial.derived, trial.loss)
+    return Score("best trial", trial.number, params, trial.runs, trial.derived)
 
 
 def _best_json(study: Study, score: Score) -> str:
@@ -108,14 +109,11 @@ def trials(
     """List or export a study's trials."""
     if sum([as_csv, as_json, out is not None, show is not None]) > 1:
         raise UserError("give only one of --csv, --json, --out and --show")
-    with contextlib.closing(open_store(store)) as opened:
+    with open_store(store) as opened:
         if show is not None:
             print(_trial_in_full(opened, study, show))
             return
         record = read_study(opened, study)
-    from hpes.stores import tables
-    from hpes_analysis import export
-
     table = tables.runs_table(record) if runs else tables.trials_table(record)
     if out:
         with writing(out):
@@ -159,14 +157,12 @@ def report(
     store: StoreOption = None,
 ) -> None:
     """Write figures, their tables and index.html. A study may still be running."""
-    with contextlib.closing(open_store(store)) as opened:
+    with open_store(store) as opened:
         records = [read_study(opened, name) for name in dict.fromkeys(studies)]
     print(draw_report(records, out))
 
 
 def draw_report(studies: Sequence[Study], out: Path | None) -> Path:
-    from hpes_analysis.report import write_report
-
     folder = out or REPORTS / _folder_name("-vs-".join(study.name for study in studies))
     with writing(folder):
         return write_report(studies, folder)

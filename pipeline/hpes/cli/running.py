@@ -1,6 +1,5 @@
 """How every command starts and ends: mistakes, signals and exit codes."""
 
-import atexit
 import itertools
 import re
 import signal
@@ -27,15 +26,6 @@ def run_app(app: typer.Typer) -> None:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    finally:
-        _exit_promptly()
-
-
-def _exit_promptly() -> None:
-    """At exit, pymongo waits half a second for the sleeping threads of clients that are closed."""
-    monitor = sys.modules.get("pymongo.synchronous.monitor")
-    if waiting := getattr(monitor, "_shutdown_resources", None):
-        atexit.unregister(waiting)
 
 
 def _refuse_misplaced_uri(arguments: list[str]) -> None:

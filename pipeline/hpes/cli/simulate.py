@@ -1,10 +1,9 @@
 """The commands that run objectives: `search`, `run` and `worker`."""
 
-import contextlib
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -22,9 +21,13 @@ from hpes.errors import UserError
 from hpes.record import Run, mean_measures
 from hpes.stores import open_store
 from hpes.stores.documents import DEFAULT_LEASE
-
-if TYPE_CHECKING:
-    from hpes.task import Params
+lazy from hpes.config.files import load_config
+lazy from hpes.estimates import estimate
+lazy from hpes.searching.evaluation import evaluate_point
+lazy from hpes.searching.session import Session
+lazy from hpes.task import Params
+lazy from hpes.wording import interval
+lazy from hpes.workers.service import serve
 
 
 def search(
@@ -57,9 +60,6 @@ def search(
 
     With --jobs 0, all trials are left to `hpes worker`.
     """
-    from hpes.searching.config import load_config
-    from hpes.searching.session import Session
-
     given = {"trials": trials, "time_budget": time_budget}
     overrides = {key: value for key, value in given.items() if value is not None}
     loaded = load_config(config, study=study, overrides=overrides, pins=parse_pins(pins))
@@ -90,9 +90,6 @@ def run(
     Each parameter comes from --set, else [point] or [fixed], else the task's defaults. The seeds
     are those on which the study's winner is scored.
     """
-    from hpes.searching.config import load_config
-    from hpes.searching.evaluation import evaluate_point
-
     overrides = {} if seeds is None else {"seeds": seeds}
     point, runs = evaluate_point(
         load_config(config, overrides=overrides, pins=parse_pins(pins)), jobs
@@ -114,17 +111,14 @@ def _row(run: Run) -> Params:
 
 
 def _summary(point: Params, runs: list[Run]) -> str:
-    from hpes.searching.scoring import mean_with_interval
-    from hpes.wording import interval
-
     means = mean_measures(runs)
     rows = [("seed", *means), *((str(run.seed), *map(run.measures.get, means)) for run in runs)]
     if len(runs) > 1:
         rows.append(("mean", *means.values()))
     parts = [text.table(point.items()), text.table(rows)]
-    loss, ends = mean_with_interval([run.loss for run in runs if run.loss is not None])
-    if loss is not None and ends is not None:
-        parts.append(f"Loss, with its 95% interval: {interval(loss, ends)}")
+    loss = estimate([run.loss for run in runs if run.loss is not None])
+    if loss and loss.ci:
+        parts.append(f"Loss, with its 95% interval: {interval(*loss)}")
     return "\n\n".join(filter(None, parts))
 
 
@@ -151,7 +145,5 @@ def worker(
 
     It may start before the search. Ctrl-C and SIGTERM hand its trials back at once.
     """
-    from hpes.searching.service import serve
-
-    with contextlib.closing(open_store(store)) as opened:
+    with open_store(store) as opened:
         serve(opened, study=study, objectives=objective or [], jobs=jobs, idle_timeout=idle_timeout)

@@ -1,6 +1,5 @@
 """`hpes status`. It reads counts and heartbeats alone, so a study's size does not slow it."""
 
-import contextlib
 import json
 from dataclasses import asdict, dataclass
 from datetime import timedelta
@@ -11,12 +10,12 @@ import typer
 from hpes.cli import text
 from hpes.cli.options import JsonOption, StoreOption
 from hpes.record import FINISHED, STATES
-from hpes.searching.leases import is_present
 from hpes.searching.progress import Progress
 from hpes.searching.staffing import serves, worker_command
 from hpes.stores import open_store
-from hpes.stores.contract import Store
-from hpes.stores.documents import Header, Presence
+from hpes.stores.base import Store
+from hpes.stores.documents import Header, Heartbeat
+from hpes.stores.locks import is_alive
 from hpes.stores.reading import find_header
 from hpes.wording import count
 
@@ -47,9 +46,9 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show progress, the queue and the workers."""
-    with contextlib.closing(open_store(store)) as opened:
+    with open_store(store) as opened:
         headers = [find_header(opened, name) for name in ([study] if study else opened.names())]
-        workers = [worker for worker in opened.workers() if is_present(worker)]
+        workers = [worker for worker in opened.workers() if is_alive(worker)]
         studies = [_status(opened, header, workers) for header in headers]
     if as_json:
         listed = [{"id": worker.id, **worker.details} for worker in workers]
@@ -66,10 +65,10 @@ def status(
             print(f"\nNo workers: {each.study!r} is waiting for `{worker_command(header)}`.")
 
 
-def _status(store: Store, header: Header, workers: list[Presence]) -> _Status:
+def _status(store: Store, header: Header, workers: list[Heartbeat]) -> _Status:
     runs, everything = store.counts(header, "search"), store.counts(header)
     driver = store.driver(header)
-    driver = driver if driver and is_present(driver) else None
+    driver = driver if driver and is_alive(driver) else None
     progress = Progress(**((driver and driver.details.get("progress")) or {"study": header.name}))
     if driver:
         state = progress.activity
@@ -86,7 +85,7 @@ def _status(store: Store, header: Header, workers: list[Presence]) -> _Status:
         runs={state: runs.get(state, 0) for state in STATES},
         queued=everything.get("queued", 0),
         running=everything.get("running", 0),
-        loss=header.conclusion["winner"]["loss"] if header.conclusion else progress.best,
+        loss=header.conclusion.loss if header.conclusion else progress.best,
         runs_per_second=progress.rate,
         seconds_left=progress.seconds_left,
         driver=driver.id if driver else None,
@@ -139,7 +138,7 @@ def _in_full(status: _Status) -> str:
     return f"{status.study}: {status.state}{hint}\n{text.table(known, '  ')}"
 
 
-def _workers(workers: list[Presence]) -> str:
+def _workers(workers: list[Heartbeat]) -> str:
     lines = [f"{count(len(workers), 'live worker')}:"]
     for worker in workers:
         details = worker.details

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hpes.cli.options import writing
 from hpes.errors import UserError
 from hpes.record import Study
-
-if TYPE_CHECKING:
-    from hpes.searching.config import Config
+lazy from hpes.config.schema import Config
+lazy from hpes.searching.session import Session
+lazy from hpes_analysis.paper.exhibit import runs_of
 
 
 def make_folder(out: Path) -> None:
@@ -22,9 +21,6 @@ def run_studies(
     configs: Mapping[str, Config], store: str | None, jobs: int | None
 ) -> dict[str, Study]:
     """Runs or resumes them all. A failed run is refused: leaving it out would bias a figure."""
-    from hpes.searching.session import Session
-    from hpes_analysis.paper.exhibit import runs_of
-
     with Session(store=store, jobs=jobs, retry_failed=True) as session:
         studies = session.run_all(list(configs.values()))
     for study in studies:

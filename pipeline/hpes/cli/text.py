@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+lazy from pydantic_core import to_json
+
 from hpes.record import Score, Study, Winner
 from hpes.wording import cell, count, interval
 
@@ -18,8 +20,6 @@ def table(rows: Iterable[Sequence[Any]], indent: str = "") -> str:
 
 def as_json(value: Any) -> str:
     """Strict JSON, in which what is not finite is null."""
-    from pydantic_core import to_json
-
     return to_json(value, indent=2, inf_nan_mode="null").decode()
 
 

@@ -1,4 +1,4 @@
-"""Studies: their configs, samplers, drivers and workers. Knows nothing of neurons.
+"""Driving studies: deciding their jobs, and choosing their winners. Knows nothing of neurons.
 
 The package is not called `search`, because importing it would then replace `hpes.search(...)`.
 """

@@ -14,26 +14,27 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from hpes.config.definition import as_stored
+from hpes.config.schema import MAX_TRIALS, Config, Rescore
 from hpes.errors import UserError
-from hpes.record import FINISHED, Run, Trial
-from hpes.searching import scoring, stopping
-from hpes.searching.config import MAX_TRIALS, Config, Rescore
-from hpes.searching.definition import as_stored
-from hpes.searching.leases import Every, Seat, heartbeat_seconds
-from hpes.searching.ledger import Ledger
+from hpes.record import FINISHED, Run, Score, Trial
+from hpes.samplers import SAMPLERS, pruning
+from hpes.samplers.positions import edges
+from hpes.searching import rescoring
 from hpes.searching.progress import Progress
-from hpes.searching.samplers import Sampler
 from hpes.searching.seeds import run_seed
-from hpes.searching.space import edges
 from hpes.searching.staffing import Staffing
-from hpes.stores.contract import Store
-from hpes.stores.documents import Header, Job, Key, Stage
-from hpes.stores.reading import trial_of
+from hpes.searching.tracker import JobTracker
+from hpes.stores.base import Store
+from hpes.stores.documents import Conclusion, Group, Header, Job, Key, Stage
+from hpes.stores.locks import DriverLock, heartbeat_seconds
+from hpes.stores.reading import score_of, trial_of
 from hpes.task import Params, Task
+from hpes.workers.leases import Every
 
 logger = logging.getLogger(__name__)
 
-HOPELESS_AFTER = 10
+GIVE_UP_AFTER = 10
 """A search stops if this many trials, counted from the first, all fail."""
 
 LONGEST_TURN = 0.05
@@ -42,17 +43,24 @@ LONGEST_TURN = 0.05
 
 class Driver:
     def __init__(
-        self, store: Store, header: Header, seat: Seat, config: Config, task: Task, sampler: Sampler
+        self,
+        store: Store,
+        header: Header,
+        lock: DriverLock,
+        config: Config,
+        task: Task,
+        alone: bool,
     ) -> None:
         self.header = header
         self.progress = Progress(header.name)
-        self.staffing = Staffing(store, header)
+        self.staffing = Staffing(store, header, alone)
         self.over = False
-        self._store, self._seat, self._task, self._sampler = store, seat, task, sampler
+        self._store, self._lock, self._task = store, lock, task
+        self._sampler = SAMPLERS[header.definition.sampler](header.definition)
         self._definition = header.definition
         self._rescore = config.rescore
         self._deadline = time.monotonic() + (config.time_budget or math.inf)
-        self._ledger = Ledger(store, header)
+        self._tracker = JobTracker(store, header)
         self._heartbeat = Every()
         self._points: list[Params] = []
         """Of the trials proposed so far."""
@@ -62,17 +70,17 @@ class Driver:
 
     def step(self) -> bool:
         """Does what can be done now. True if any job has finished since the last step."""
-        finished = self._ledger.poll()
+        finished = self._tracker.poll()
         self._count(finished)
         self.over = next(self._stages, True) is True
-        self.progress.rate = self._ledger.rate
+        self.progress.rate = self._tracker.rate
         searching = self.progress.stage == "search" and math.isfinite(self._deadline)
         self.progress.budget_left = self._deadline - time.monotonic() if searching else None
         if self.over:
-            self._seat.leave()
+            self._lock.release()
         elif self._heartbeat.due(heartbeat_seconds(self.header.lease)):
-            self._seat.renew(progress=vars(self.progress))
-            self._ledger.audit()
+            self._lock.renew(progress=vars(self.progress))
+            self._tracker.audit()
             self.staffing.review(self.progress)
         return bool(finished)
 
@@ -82,23 +90,23 @@ class Driver:
         if self._finished and all(trial.state == "failed" for trial in self._finished):
             raise self._all_failed(self._finished)
         conclusion = None
-        if self._rescore and (top := scoring.top_trials(self._finished, self._rescore.top)):
+        if self._rescore and (top := rescoring.top_trials(self._finished, self._rescore.top)):
             conclusion = yield from self._conclude(top, self._rescore)
-        # A server that crashed can have taken back a result that the ledger had already read.
+        # A server that crashed can have taken back a result that the tracker had already read.
         while self._store.counts(self.header).keys() - FINISHED:
             yield
         self._save(conclusion=conclusion, complete=True)
 
     def _save(self, **changes: Any) -> None:
         self.header = replace(self.header, **changes)
-        self._seat.save(self.header)
+        self._lock.save(self.header)
 
     def _plan(self, wanted: int) -> None:
         """Settles the number of trials: as many as wanted, and any beyond them that have begun."""
-        self._ledger.load()
-        begun = [key.trial for key, job in self._ledger.jobs.items() if job.run.state != "queued"]
-        self._ledger.withdraw_from(max(wanted, max(begun, default=-1) + 1))
-        searched = [job for job in self._ledger.jobs.values() if job.key.stage == "search"]
+        self._tracker.load()
+        begun = [key.trial for key, job in self._tracker.jobs.items() if job.run.state != "queued"]
+        self._tracker.withdraw_from(max(wanted, max(begun, default=-1) + 1))
+        searched = [job for job in self._tracker.jobs.values() if job.key.stage == "search"]
         planned = max([wanted, *(job.key.trial + 1 for job in searched)])
         runs = planned * self._definition.seeds
         complete = sum(job.run.state in FINISHED for job in searched) == runs
@@ -127,9 +135,9 @@ class Driver:
         while True:
             while trial := self._trial(len(self._finished)):
                 self._finished.append(trial)
-            if self._is_hopeless():
-                self._ledger.withdraw_from(0)
-                raise self._all_failed(self._finished[:HOPELESS_AFTER])
+            if self._gives_up():
+                self._tracker.withdraw_from(0)
+                raise self._all_failed(self._finished[:GIVE_UP_AFTER])
             if len(self._finished) >= self.header.planned:
                 return
             if time.monotonic() >= self._deadline:
@@ -138,7 +146,7 @@ class Driver:
                 del self._points[len(self._finished) :]  # some were withdrawn
                 logger.warning("The time budget is spent after %d trials.", self.header.planned)
                 continue
-            self._ledger.submit(self._proposals())
+            self._tracker.submit(self._proposals())
             yield
 
     def _keys(self, number: int) -> list[Key]:
@@ -146,13 +154,13 @@ class Driver:
 
     def _trial(self, number: int) -> Trial | None:
         """The trial, if it has finished."""
-        jobs, keys = self._ledger.jobs, self._keys(number)
-        if any(key not in jobs or key in self._ledger.pending for key in keys):
+        jobs, keys = self._tracker.jobs, self._keys(number)
+        if any(key not in jobs or key in self._tracker.pending for key in keys):
             return None
         return trial_of(self._definition, (jobs[key] for key in keys))
 
     def _proposals(self) -> list[Job]:
-        known = self._ledger.jobs
+        known = self._tracker.jobs
         jobs: list[Job] = []
         turn_ends = time.monotonic() + LONGEST_TURN
         while (number := len(self._points)) < self.header.planned:
@@ -161,7 +169,7 @@ class Driver:
                 point, limits = trial_of(self._definition, stored).params, stored[0].limits
             elif (
                 len(self._finished) < self._sampler.needs(number)
-                or len(self._ledger.pending) + len(jobs) >= self.staffing.queue_length
+                or len(self._tracker.pending) + len(jobs) >= self.staffing.queue_length
                 or (jobs and time.monotonic() > turn_ends)
             ):
                 break
@@ -175,10 +183,10 @@ class Driver:
         return jobs
 
     def _limits(self, number: int) -> list[float | None]:
-        if self._definition.stopping is None or number < len(self._definition.points):
+        if self._definition.stopping is None or number < len(self._definition.start):
             return []
         visible = self._finished[: self._sampler.needs(number)]
-        return stopping.limits(visible, **self._definition.stopping)
+        return pruning.limits(visible, **self._definition.stopping)
 
     def _jobs(self, keys: Sequence[Key], params: Params) -> list[Job]:
         try:
@@ -188,11 +196,11 @@ class Driver:
         definition = self._definition
         return [Job(key, params, Run(run_seed(definition, key), "queued"), derived) for key in keys]
 
-    def _is_hopeless(self) -> bool:
+    def _gives_up(self) -> bool:
         """A grid goes on, since its first points are neighbours and say little of the rest."""
-        first = self._finished[:HOPELESS_AFTER]
-        all_failed = [trial.state for trial in first] == ["failed"] * HOPELESS_AFTER
-        return all_failed and self._definition.sampler != "grid"
+        first = self._finished[:GIVE_UP_AFTER]
+        all_failed = [trial.state for trial in first] == ["failed"] * GIVE_UP_AFTER
+        return all_failed and not self._sampler.exhaustive
 
     def _all_failed(self, trials: Sequence[Trial]) -> UserError:
         reasons = Counter(trial.reason for trial in trials)
@@ -207,46 +215,33 @@ class Driver:
 
     def _conclude(
         self, top: Sequence[Trial], rescore: Rescore
-    ) -> Generator[None, None, dict[str, Any]]:
+    ) -> Generator[None, None, Conclusion]:
         """The lowest of many noisy losses is partly luck, so each choice gets seeds of its own."""
-        reranked: list[list[Job]] = []
+        fixed, rerank = self._definition.fixed, []
         if len(top) > 1:
-            groups = [self._group("rerank", trial, rescore.rerank_seeds) for trial in top]
-            reranked = sorted((yield from self._await("rerank", groups)), key=scoring.rank)
-        winner = self._finished[reranked[0][0].key.trial] if reranked else top[0]
+            points = {
+                Group("rerank", t.number, rescore.rerank_seeds): fixed | t.params for t in top
+            }
+            scores = yield from self._score("rerank", points)
+            rerank = sorted(scores, key=lambda group: rescoring.rank(scores[group]))
+        best = self._finished[rerank[0].trial] if rerank else top[0]
 
-        whole = self._task.resolve(self._definition.fixed | winner.params)
-        comparisons = as_stored(self._task.comparisons(whole))
-        groups = [self._group("final", winner, rescore.final_seeds)]
-        for label, params in comparisons.items():
-            groups.append(self._group("final", winner, rescore.final_seeds, label, params))
-        if self._task.replay:
-            groups.append(self._group("replay", winner, 1))
-        final, *others = yield from self._await("final", groups)
-        return {
-            "winner": scoring.summarise("winner", final),
-            "rerank": [scoring.summarise(f"trial {jobs[0].key.trial}", jobs) for jobs in reranked],
-            "comparisons": [
-                scoring.summarise(label, jobs, winner=final)
-                for label, jobs in zip(comparisons, others, strict=False)
-            ],
-            "edges": edges(self._definition.space, winner.params),
-        }
+        params, winner = fixed | best.params, Group("final", best.number, rescore.final_seeds)
+        rivals = as_stored(self._task.comparisons(self._task.resolve(dict(params))))
+        comparisons = {winner._replace(label=label): rival for label, rival in rivals.items()}
+        replay = {Group("replay", best.number, 1): params} if self._task.replay else {}
+        scores = yield from self._score("final", {winner: params} | comparisons | replay)
+        near_edges = edges(self._definition.space, best.params)
+        return Conclusion(winner, scores[winner].loss, rerank, list(comparisons), near_edges)
 
-    def _group(
-        self, stage: Stage, trial: Trial, seeds: int, label: str = "", params: Params | None = None
-    ) -> list[Job]:
-        keys = [Key(stage, trial.number, repeat, label) for repeat in range(seeds)]
-        return self._jobs(keys, self._definition.fixed | trial.params if params is None else params)
-
-    def _await(
-        self, stage: Stage, groups: Sequence[Sequence[Job]]
-    ) -> Generator[None, None, list[list[Job]]]:
-        ledger = self._ledger
-        keys = {job.key for group in groups for job in group}
-        ledger.submit(job for group in groups for job in group)
+    def _score(
+        self, stage: Stage, points: dict[Group, Params]
+    ) -> Generator[None, None, dict[Group, Score]]:
+        tracker = self._tracker
+        keys = {key for group in points for key in group.keys}
+        tracker.submit(job for group in points for job in self._jobs(group.keys, points[group]))
         self.progress.begin(stage, len(keys))
-        self._count([ledger.jobs[key] for key in keys - ledger.pending])
-        while keys & ledger.pending:
+        self._count([tracker.jobs[key] for key in keys - tracker.pending])
+        while keys & tracker.pending:
             yield
-        return [[ledger.jobs[job.key] for job in group] for group in groups]
+        return {group: score_of(group, tracker.jobs) for group in points}

@@ -3,14 +3,14 @@
 import contextlib
 import sys
 
+from hpes.config.schema import Config
 from hpes.errors import UserError
 from hpes.record import Run
-from hpes.searching.config import Config
-from hpes.searching.objectives import Source, load_task
-from hpes.searching.pool import Pool
-from hpes.searching.runner import Request
 from hpes.searching.seeds import final_seeds
 from hpes.task import Params
+from hpes.workers.loading import Source, load_task
+from hpes.workers.pool import Pool
+from hpes.workers.process import Request
 
 POLL_SECONDS = 0.1
 

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from hpes.searching.leases import Every
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, TextColumn
+lazy from rich.progress import Progress as Bars
+
+from hpes.workers.leases import Every
 
 PLAIN_LINE_SECONDS = 10.0
 REDRAW_SECONDS = 0.1
@@ -71,10 +75,6 @@ class Display:
     """A bar on a terminal; in a log file or a notebook, a line now and then."""
 
     def __init__(self) -> None:
-        from rich.console import Console
-        from rich.progress import BarColumn, TextColumn
-        from rich.progress import Progress as Bars
-
         console = Console(stderr=True)
         self._bars: Any = None
         if console.is_interactive:

@@ -1,23 +1,17 @@
 """Every seed in a study follows from the study's seed, and from nothing that happens in it."""
 
-from hashlib import blake2b
-
 from hpes.record import Definition
+from hpes.samplers import SAMPLERS
+from hpes.samplers.base import derive_seed
 from hpes.stores.documents import Key
 
 # A seed's last two bits give its stage, so no winner is ever scored on a seed that chose it.
 _STAGE_BITS = {"search": 0, "rerank": 1, "final": 2, "replay": 2}
 
 
-def derive_seed(*path: int | str) -> int:
-    """A seed below 2³¹, which every library accepts."""
-    digest = blake2b("/".join(map(str, path)).encode(), digest_size=4).digest()
-    return int.from_bytes(digest) >> 1
-
-
 def run_seed(definition: Definition, key: Key) -> int:
     """Grid points share their seeds, and so do the points that are rescored, to pair them."""
-    own = key.stage == "search" and definition.sampler != "grid"
+    own = key.stage == "search" and not SAMPLERS[definition.sampler].exhaustive
     return _seed(definition.seed, _STAGE_BITS[key.stage], key.trial if own else -1, key.repeat)
 
 

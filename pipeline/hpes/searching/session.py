@@ -5,39 +5,29 @@ import logging
 import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
+from hpes.config.definition import define, differences, planned_trials, typical_params, warnings
+from hpes.config.schema import Config
 from hpes.errors import UserError
 from hpes.record import Study
-from hpes.searching.config import Config
-from hpes.searching.definition import define, differences, doubts, planned_trials
+from hpes.samplers import SAMPLERS
 from hpes.searching.driver import Driver
-from hpes.searching.leases import MIN_LEASE, Seat
-from hpes.searching.objectives import Source, load_task, shared_code
 from hpes.searching.progress import Display, combined
-from hpes.searching.samplers import Sampler, make_sampler
-from hpes.searching.worker import Backoff, Worker
 from hpes.stores import Location, open_store
 from hpes.stores.documents import DEFAULT_LEASE, Header
+from hpes.stores.locks import DriverLock
 from hpes.stores.reading import find_header, read_study
 from hpes.task import Task
+from hpes.workers.leases import MIN_LEASE
+from hpes.workers.loading import Source, load_task, shared_code
+from hpes.workers.worker import Backoff, Worker
 
 logger = logging.getLogger(__name__)
 
 LONGEST_POLL_SECONDS = 0.1
 POLLS_PER_RESULT = 3
-
-
-@dataclass(frozen=True)
-class _Plan:
-    """A config that has passed every check that needs no store."""
-
-    config: Config
-    source: Source
-    task: Task
-    sampler: Sampler
-    header: Header
 
 
 class Session:
@@ -80,12 +70,13 @@ class Session:
         self.store.names()  # a store that is wrong from the start is a mistake, not an outage
         plans = [self._plan(config) for config in configs]
         with contextlib.ExitStack() as stack:
-            seats: list[Seat] = []
-            stack.callback(self._leave, seats, self.store.patience)
-            self.store.patience = math.inf
-            drivers = [self._start(plan, seats) for plan in plans]
-            for driver in drivers:
-                driver.staffing.shares_workers = len(drivers) > 1
+            locks: list[DriverLock] = []
+            stack.callback(self._leave, locks)
+            stack.enter_context(self.store.waiting(math.inf))
+            drivers = [
+                self._start(config, *plan, locks, alone=len(plans) == 1)
+                for config, plan in zip(configs, plans, strict=True)
+            ]
             self._worker.only = names
             display = Display() if self._progress and drivers else None
             if display:
@@ -93,51 +84,59 @@ class Session:
             self._drive(drivers, display)
             return [read_study(self.store, name) for name in names]
 
-    def _plan(self, config: Config) -> _Plan:
+    def _plan(self, config: Config) -> tuple[Source, Task, Header]:
         source = Source(config.task, config.folder, config.pickled)
         task = load_task(source)
         definition = define(config, task)
-        for doubt in doubts(config, definition):
-            logger.warning("%s", doubt)
+        for warning in warnings(config, definition):
+            logger.warning("%s", warning)
         header = Header(
             config.study,
             definition,
-            planned_trials(config, definition),
+            planned_trials(config, SAMPLERS[definition.sampler](definition)),
             self._lease,
             config.trial_timeout,
             shared_code(),
+            description=task.describe(task.resolve(typical_params(definition))),
             reference=source.absolute_reference,
         )
-        plan = _Plan(config, source, task, make_sampler(definition), header)
         if (stored := self.store.header(config.study)) and not self._only_failed(stored):
-            _require_same(stored, plan)
-        return plan
+            _require_same(stored, header, config)
+        return source, task, header
 
     def _only_failed(self, header: Header) -> bool:
         counts = self.store.counts(header)
         return "failed" in counts and not counts.keys() & {"done", "stopped"}
 
-    def _start(self, plan: _Plan, seats: list[Seat]) -> Driver:
-        store, name = self.store, plan.header.name
-        store.create(plan.header)
+    def _start(
+        self,
+        config: Config,
+        source: Source,
+        task: Task,
+        header: Header,
+        locks: list[DriverLock],
+        alone: bool,
+    ) -> Driver:
+        store, name = self.store, header.name
+        store.create(header)
         stored = find_header(store, name)
-        seat = Seat(store, replace(stored, lease=self._lease), self._worker.id)
-        seat.take()
-        seats.append(seat)
+        lock = DriverLock(store, replace(stored, lease=self._lease), self._worker.id)
+        lock.acquire()
+        locks.append(lock)
         if self._only_failed(stored):
             # There is nothing to lose, and the user has most likely mended the cause.
             logger.warning("Every trial of %r had failed; starting it afresh.", name)
             store.delete(stored)
-            return self._start(plan, seats)
-        _require_same(stored, plan)
+            return self._start(config, source, task, header, locks, alone)
+        _require_same(stored, header, config)
         if self._retry_failed:  # the driver will find them missing, and decide them again
             jobs = store.jobs(stored, finished=True)
             store.forget(stored, [job.key for job in jobs if job.run.state == "failed"])
         header = replace(
-            plan.header, definition=stored.definition, id=stored.id, conclusion=stored.conclusion
+            header, definition=stored.definition, id=stored.id, conclusion=stored.conclusion
         )
-        self._worker.studies[name] = header, plan.source
-        return Driver(store, header, seat, plan.config, plan.task, plan.sampler)
+        self._worker.studies[name] = header, source
+        return Driver(store, header, lock, config, task, alone)
 
     def _drive(self, drivers: Sequence[Driver], display: Display | None) -> None:
         backoff = Backoff(LONGEST_POLL_SECONDS)
@@ -154,14 +153,12 @@ class Session:
             if active:
                 self._worker.step(max(backoff.seconds, _unhurried(active)))
 
-    def _leave(self, seats: Sequence[Seat], patience: float) -> None:
+    def _leave(self, locks: Sequence[DriverLock]) -> None:
         """Also after an error or Ctrl-C, when the store may be the cause."""
-        self.store.patience = 0
-        with contextlib.suppress(UserError):
+        with self.store.waiting(0), contextlib.suppress(UserError):
             self._worker.stand_down()
-            for seat in seats:
-                seat.leave()
-        self.store.patience = patience
+            for lock in locks:
+                lock.release()
 
 
 def _unhurried(drivers: Sequence[Driver]) -> float:
@@ -170,8 +167,8 @@ def _unhurried(drivers: Sequence[Driver]) -> float:
     return min(1 / (POLLS_PER_RESULT * rate), LONGEST_POLL_SECONDS)
 
 
-def _require_same(stored: Header, plan: _Plan) -> None:
-    if changes := differences(stored.definition, plan.header.definition, plan.config):
+def _require_same(stored: Header, header: Header, config: Config) -> None:
+    if changes := differences(stored.definition, header.definition, config):
         more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
         raise UserError(
             f"the study {stored.name!r} was started with another definition: "

@@ -4,10 +4,11 @@ import logging
 import shlex
 import time
 
-from hpes.searching.leases import is_present
 from hpes.searching.progress import Progress
-from hpes.stores.contract import Store
-from hpes.stores.documents import Header, Presence
+from hpes.stores.base import Store
+from hpes.stores.documents import Header, Heartbeat
+from hpes.stores.locks import is_alive
+lazy from hpes.samplers import SAMPLERS
 
 logger = logging.getLogger(__name__)
 
@@ -17,10 +18,10 @@ UNSTAFFED_SECONDS = 2.0
 FORGET_AFTER_SECONDS = 3600.0
 
 
-def serves(worker: Presence, study: str) -> bool:
+def serves(worker: Heartbeat, study: str) -> bool:
     only = worker.details["only"]
     willing = (only is None or study in only) and study not in worker.details["refusals"]
-    return willing and is_present(worker)
+    return willing and is_alive(worker)
 
 
 def worker_command(header: Header) -> str:
@@ -30,9 +31,10 @@ def worker_command(header: Header) -> str:
 
 
 class Staffing:
-    def __init__(self, store: Store, header: Header) -> None:
-        self.shares_workers = False
-        """Whether other studies are driven beside this one, and use what it leaves idle."""
+    """`alone` is false if other studies are driven beside this one, and use what it leaves idle."""
+
+    def __init__(self, store: Store, header: Header, alone: bool) -> None:
+        self._alone = alone
         self._store, self._header = store, header
         self._slots = 0
         self._last_staffed = time.monotonic()
@@ -61,9 +63,9 @@ class Staffing:
         elif time.monotonic() - self._last_staffed > UNSTAFFED_SECONDS:
             self._say_once(unstaffed)
 
-        limited = definition.sampler == "tpe" and progress.stage == "search"
+        limited = SAMPLERS[definition.sampler].adaptive and progress.stage == "search"
         spare = self._slots > definition.parallel * definition.seeds
-        if limited and spare and not self.shares_workers:
+        if limited and spare and self._alone:
             self._say_once(
                 f"parallel = {definition.parallel} leaves workers idle. A new study with a larger "
                 "`parallel` would use them all."

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 from hpes.errors import UserError
-from hpes.stores.contract import Store
+from hpes.stores.base import Store
 from hpes.stores.sqlite import SqliteStore
+lazy from hpes.stores.mongo import MongoStore
 
 STORE_VARIABLE = "HPES_STORE"
 DEFAULT_FOLDER = "trials"
@@ -21,8 +22,6 @@ def open_store(location: Location = None) -> Store:
     """Opens a folder or a MongoDB URI; by default `$HPES_STORE`, or else `trials/`."""
     text = os.fspath(location or os.environ.get(STORE_VARIABLE) or DEFAULT_FOLDER)
     if _LIKE_A_URI.search(text):
-        from hpes.stores.mongo import MongoStore
-
         return MongoStore(text.strip())
     folder = Path(text).expanduser()
     if folder.exists() and not folder.is_dir():

@@ -2,15 +2,17 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal, NamedTuple, get_args
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from types import UnionType
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 from uuid import uuid4
 
-from hpes.errors import UserError
-from hpes.record import FINISHED, Choices, Definition, Range, Run, State
-from hpes.task import Params
+from hpes.errors import UserError, check_name
+from hpes.record import FINISHED, Choices, Definition, Run, State
+from hpes.stores.migrations import upgrade
+from hpes.task import Description, Params
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything in this module, and of each store's layout."""
 
 DEFAULT_LEASE = 30.0
@@ -27,6 +29,36 @@ def require_format(found: int, what: str) -> None:
         )
 
 
+def check_study_name(name: str) -> None:
+    if "::" in check_name(name):
+        raise UserError(f"the study's name {name!r} may not contain '::', which stores reserve")
+
+
+class Group(NamedTuple):
+    """The jobs that score one point: those of this stage, trial and label, on each of its seeds."""
+
+    stage: Stage
+    trial: int
+    seeds: int
+    label: str = ""
+
+    @property
+    def keys(self) -> list[Key]:
+        return [Key(self.stage, self.trial, repeat, self.label) for repeat in range(self.seeds)]
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """Which jobs make up a `Winner`."""
+
+    winner: Group
+    loss: float | None
+    """The winner's, so that a study's status needs none of its jobs."""
+    rerank: list[Group]
+    comparisons: list[Group]
+    edges: dict[str, str]
+
+
 @dataclass(frozen=True)
 class Header:
     """A study without its jobs."""
@@ -38,8 +70,9 @@ class Header:
     trial_timeout: float | None = None
     code: dict[str, str] = field(default_factory=dict)
     """What a worker's code must share with the driver's, beyond the task's version."""
-    conclusion: dict[str, Any] | None = None
-    """The statistics of the winner, once rescoring is over."""
+    conclusion: Conclusion | None = None
+    """None until rescoring is over."""
+    description: Description = field(default_factory=Description)
     complete: bool = False
     """Whether the last driver got to the end."""
     open_ended: bool = False
@@ -56,13 +89,8 @@ class Header:
     def decode(cls, name: str, text: Any) -> Header:
         try:
             fields = json.loads(text)
-            require_format(fields.pop("format"), f"the study {name!r}")
-            definition = fields.pop("definition")
-            definition["space"] = {
-                key: Choices(**entry) if "choices" in entry else Range(**entry)
-                for key, entry in definition["space"].items()
-            }
-            return cls(definition=Definition(**definition), **fields)
+            require_format(fields["format"], f"the study {name!r}")
+            return _typed(cls, upgrade(fields))
         except UserError:
             raise
         except _MALFORMED as error:
@@ -159,7 +187,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Presence:
+class Heartbeat:
     """A driver or a worker, as of its last heartbeat."""
 
     id: str
@@ -175,5 +203,22 @@ class Presence:
         return json.dumps({"details": self.details, "lease": self.lease})
 
     @classmethod
-    def decode(cls, id: str, text: str, silent_for: float) -> Presence:
+    def decode(cls, id: str, text: str, silent_for: float) -> Heartbeat:
         return cls(id, silent_for=silent_for, **json.loads(text))
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    """JSON's values as the dataclasses and named tuples that a type annotation declares."""
+    arguments = get_args(kind)
+    if isinstance(kind, UnionType) and value is not None:
+        return _typed(
+            Choices if Choices in arguments and "choices" in value else arguments[0], value
+        )
+    if is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{name: _typed(hints[name], item) for name, item in value.items()})  # type: ignore[operator]
+    if get_origin(kind) is list:
+        return [_typed(arguments[0], item) for item in value]
+    if get_origin(kind) is dict:
+        return {name: _typed(arguments[1], item) for name, item in value.items()}
+    return Group(*value) if kind is Group else value

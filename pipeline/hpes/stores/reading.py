@@ -2,23 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
-from typing import Any
+from dataclasses import replace
 
-from hpes.errors import UserError
+from hpes.errors import UserError, suggest
 from hpes.record import Definition, Run, Score, Study, Trial, Winner
-from hpes.stores.contract import Store
-from hpes.stores.documents import Header, Job, Key
+from hpes.stores.base import Store
+from hpes.stores.documents import Group, Header, Job, Key
 
 
 def find_header(store: Store, name: str) -> Header:
     if name.isprintable() and (header := store.header(name)):
         return header
-    names = store.names()
-    if close := get_close_matches(name, names, n=1):
-        hint = f"did you mean {close[0]!r}?"
-    else:
-        hint = f"it has {', '.join(map(repr, names[-10:]))}" if names else "it has no studies"
+    hint = suggest(name, names) if (names := store.names()) else "it has no studies"
     raise UserError(f"there is no study {name!r} in {store.name}; {hint}")
 
 
@@ -29,7 +24,8 @@ def read_study(store: Store, name: str) -> Study:
     for key in sorted(key for key in jobs if key.stage == "search"):
         by_trial[key.trial].append(jobs[key])
     trials = [trial_of(header.definition, group) for group in by_trial.values()]
-    return Study(name, header.definition, header.planned, trials, _winner(store, header, jobs))
+    winner = _winner(store, header, jobs)
+    return Study(name, header.definition, header.planned, trials, winner, header.description)
 
 
 def trial_of(definition: Definition, jobs: Iterable[Job]) -> Trial:
@@ -41,23 +37,22 @@ def trial_of(definition: Definition, jobs: Iterable[Job]) -> Trial:
     return Trial(first.key.trial, point, runs, first.derived)
 
 
+def score_of(group: Group, jobs: Mapping[Key, Job], label: str = "") -> Score:
+    own = [jobs[key] for key in group.keys if key in jobs]
+    label = label or group.label or f"trial {group.trial}"
+    return Score(label, group.trial, own[0].params, [job.run for job in own], own[0].derived)
+
+
 def _winner(store: Store, header: Header, jobs: Mapping[Key, Job]) -> Winner | None:
-    conclusion = header.conclusion
-    if conclusion is None:
+    if (conclusion := header.conclusion) is None:
         return None
-
-    def score(summary: Mapping[str, Any]) -> Score:
-        fields: dict[str, Any] = {
-            name: tuple(v) if name.endswith("_ci") and v else v for name, v in summary.items()
-        }
-        own = [jobs[key] for key in map(Key.parse, fields.pop("keys")) if key in jobs]
-        return Score(runs=[job.run for job in own], **fields)
-
-    winner = score(conclusion["winner"])
+    winner = score_of(conclusion.winner, jobs, "winner")
     return Winner(
         score=winner,
-        rerank=[score(summary) for summary in conclusion["rerank"]],
-        comparisons=[score(summary) for summary in conclusion["comparisons"]],
-        edges=conclusion["edges"],
+        rerank=[score_of(group, jobs) for group in conclusion.rerank],
+        comparisons=[
+            replace(score_of(g, jobs), baseline=winner.runs) for g in conclusion.comparisons
+        ],
+        edges=conclusion.edges,
         replay=store.attachment(header, Key("replay", winner.trial)),
     )

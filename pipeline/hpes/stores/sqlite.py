@@ -9,12 +9,12 @@ from typing import Any
 
 from hpes.errors import UserError
 from hpes.record import State
-from hpes.stores.documents import FORMAT, Claim, Header, Job, Key, Presence, Stage, require_format
-from hpes.stores.outages import Outage, guarded
+from hpes.stores.base import Outage, Store, guarded
+from hpes.stores.documents import Claim, Header, Heartbeat, Job, Key, Stage, require_format
 
 FILE_NAME = "studies.sqlite"
 
-_SCHEMA = f"""
+_SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS studies (
     id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, header TEXT NOT NULL,
@@ -31,7 +31,7 @@ CREATE TABLE IF NOT EXISTS attachments (
     study TEXT NOT NULL, key TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (study, key)
 );
 CREATE TABLE IF NOT EXISTS workers (id TEXT PRIMARY KEY, presence TEXT, heartbeat REAL);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
 
@@ -40,12 +40,11 @@ _FINISHED = "state NOT IN ('queued', 'running')"
 _AMONG_KEYS = "key IN (SELECT value FROM json_each(?))"
 
 
-class SqliteStore:
-    """Meets `Store`. The file is made when the first study is, so reading leaves no trace."""
+class SqliteStore(Store):
+    """The file is made when the first study is, so reading leaves no trace."""
 
     def __init__(self, folder: Path) -> None:
-        self.name = str(folder)
-        self.patience = 30.0
+        super().__init__(str(folder), patience=30.0)
         self._path = folder.absolute() / FILE_NAME
         self._connection: sqlite3.Connection | None = None
 
@@ -228,32 +227,32 @@ class SqliteStore:
         rows = self._rows(query, header.id, str(key))
         return rows[0][0] if rows else None
 
-    def driver(self, header: Header) -> Presence | None:
+    def driver(self, header: Header) -> Heartbeat | None:
         rows = self._rows(
             "SELECT driver, driver_presence, ? - driver_heartbeat FROM studies "
             "WHERE id = ? AND driver IS NOT NULL",
             *(time.time(), header.id),
         )
-        return Presence.decode(*rows[0]) if rows else None
+        return Heartbeat.decode(*rows[0]) if rows else None
 
-    def seat_driver(self, header: Header, driver: Presence, replacing: str | None = None) -> bool:
-        seated = self._rows(
+    def lock(self, header: Header, driver: Heartbeat, replacing: str | None = None) -> bool:
+        locked = self._rows(
             "UPDATE studies SET driver = ?, driver_presence = ?, driver_heartbeat = ? "
             "WHERE id = ? AND (driver = ? OR driver IS ?) RETURNING 1",
             *(driver.id, driver.encode(), time.time(), header.id, driver.id, replacing),
         )
-        return bool(seated)
+        return bool(locked)
 
-    def unseat_driver(self, header: Header, driver: str) -> None:
+    def unlock(self, header: Header, driver: str) -> None:
         self._rows(
             "UPDATE studies SET driver = NULL WHERE id = ? AND driver = ?", header.id, driver
         )
 
-    def workers(self) -> list[Presence]:
+    def workers(self) -> list[Heartbeat]:
         rows = self._rows("SELECT id, presence, ? - heartbeat FROM workers", time.time())
-        return [Presence.decode(*row) for row in rows]
+        return [Heartbeat.decode(*row) for row in rows]
 
-    def announce_worker(self, worker: Presence) -> None:
+    def announce_worker(self, worker: Heartbeat) -> None:
         self._rows("REPLACE INTO workers VALUES (?, ?, ?)", worker.id, worker.encode(), time.time())
 
     def remove_worker(self, worker: str) -> None:

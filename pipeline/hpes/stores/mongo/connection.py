@@ -8,7 +8,7 @@ from pymongo.database import Database
 from pymongo.uri_parser import parse_uri
 
 from hpes.errors import UserError
-from hpes.stores.outages import Outage
+from hpes.stores.base import Outage
 
 DEFAULT_DATABASE = "hpes"
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bson import ObjectId
 from gridfs import GridFS
@@ -15,24 +15,22 @@ from pymongo.errors import DuplicateKeyError
 
 from hpes.errors import UserError
 from hpes.record import State
-from hpes.stores.documents import Claim, Header, Job, Key, Presence, Stage
+from hpes.stores.base import Store, guarded
+from hpes.stores.documents import Claim, Header, Heartbeat, Job, Key, Stage
 from hpes.stores.mongo import connection, layout
 from hpes.stores.mongo.layout import BY_KEY, ERROR, NEW, RUNNING
-from hpes.stores.outages import guarded
-
-if TYPE_CHECKING:
-    from hpes.stores.mongo.mended import Jobs, Trials
+lazy from hpes.stores.mongo.mended import Jobs, Trials
 
 _FINISHED = {"state": {"$nin": [NEW, RUNNING]}}
 _WITH_SERVER_TIME = {"$addFields": {"now": "$$NOW"}}
 
 
-class MongoStore:
-    """Meets `Store`. Reading needs no right to write, and leaves no trace."""
+class MongoStore(Store):
+    """Reading needs no right to write, and leaves no trace."""
 
     def __init__(self, uri: str) -> None:
-        self.patience = 0.0
-        database, self.name = connection.connect(uri)
+        database, name = connection.connect(uri)
+        super().__init__(name, patience=0.0)
         # Whatever the URI says, a write counts as done only once a crash could not take it back.
         self._database = database.with_options(write_concern=WriteConcern("majority", j=True))
         self._jobs = self._database["jobs"]
@@ -41,15 +39,11 @@ class MongoStore:
 
     @cached_property
     def _handle(self) -> Jobs:
-        from hpes.stores.mongo.mended import Jobs
-
         return Jobs(self._database)
 
     @guarded
     def trials(self, exp_key: str, refresh: bool = True) -> Trials:
         """hyperopt's view of a study. Unlike plain `MongoTrials`, it can log in and use TLS."""
-        from hpes.stores.mongo.mended import Trials
-
         return Trials(self._handle, exp_key=exp_key, refresh=refresh)
 
     @guarded
@@ -89,8 +83,8 @@ class MongoStore:
 
     @guarded
     def save(self, header: Header, driver: str) -> bool:
-        seated, change = _study(header) | {"driver": driver}, {"$set": {"header": header.encode()}}
-        return self._studies.update_one(seated, change).matched_count > 0
+        locked, change = _study(header) | {"driver": driver}, {"$set": {"header": header.encode()}}
+        return self._studies.update_one(locked, change).matched_count > 0
 
     @guarded
     def delete(self, header: Header) -> None:
@@ -204,32 +198,32 @@ class MongoStore:
     # Who is at work
 
     @guarded
-    def driver(self, header: Header) -> Presence | None:
-        seated = {"$match": _study(header) | {"driver": {"$ne": None}}}
-        for study in self._studies.aggregate([seated, {"$unset": "header"}, _WITH_SERVER_TIME]):
-            return Presence.decode(study["driver"], study["presence"], _age(study, "heartbeat"))
+    def driver(self, header: Header) -> Heartbeat | None:
+        locked = {"$match": _study(header) | {"driver": {"$ne": None}}}
+        for study in self._studies.aggregate([locked, {"$unset": "header"}, _WITH_SERVER_TIME]):
+            return Heartbeat.decode(study["driver"], study["presence"], _age(study, "heartbeat"))
         return None
 
     @guarded
-    def seat_driver(self, header: Header, driver: Presence, replacing: str | None = None) -> bool:
+    def lock(self, header: Header, driver: Heartbeat, replacing: str | None = None) -> bool:
         available = _study(header) | {"driver": {"$in": [driver.id, replacing]}}
         return (
             self._studies.update_one(available, _beat(driver, driver=driver.id)).matched_count > 0
         )
 
     @guarded
-    def unseat_driver(self, header: Header, driver: str) -> None:
+    def unlock(self, header: Header, driver: str) -> None:
         self._studies.update_one(_study(header) | {"driver": driver}, {"$set": {"driver": None}})
 
     @guarded
-    def workers(self) -> list[Presence]:
+    def workers(self) -> list[Heartbeat]:
         return [
-            Presence.decode(worker["_id"], worker["presence"], _age(worker, "heartbeat"))
+            Heartbeat.decode(worker["_id"], worker["presence"], _age(worker, "heartbeat"))
             for worker in self._workers.aggregate([_WITH_SERVER_TIME])
         ]
 
     @guarded
-    def announce_worker(self, worker: Presence) -> None:
+    def announce_worker(self, worker: Heartbeat) -> None:
         self._workers.update_one({"_id": worker.id}, _beat(worker), upsert=True)
 
     @guarded
@@ -246,7 +240,7 @@ def _own(header: Header, keys: Collection[Key] | None = None) -> dict[str, Any]:
     return {"hpes.study": str(header.id), **among}
 
 
-def _beat(presence: Presence, **fields: Any) -> dict[str, Any]:
+def _beat(presence: Heartbeat, **fields: Any) -> dict[str, Any]:
     return {"$set": {"presence": presence.encode(), **fields}, "$currentDate": {"heartbeat": True}}
 
 

@@ -9,16 +9,17 @@ import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from importlib import import_module, metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+lazy import cloudpickle
+
 from hpes import tasks
-from hpes.errors import UserError
-from hpes.searching import fingerprints
+from hpes.errors import UserError, suggest
 from hpes.task import Objective, Task
+from hpes.workers import fingerprints
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,7 @@ def load_task(source: Source) -> Task:
         version = fingerprints.module_fingerprint(module)
     if not hasattr(module, attribute):
         public = [key for key, value in vars(module).items() if _could_be_task(value, module)]
-        close = get_close_matches(attribute, public, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(public) or 'none'}"
-        raise UserError(f"{where} has no function {attribute!r}; {hint}")
+        raise UserError(f"{where} has no function {attribute!r}; {suggest(attribute, public)}")
     return _as_task(getattr(module, attribute), f"{name}:{attribute}", version)
 
 
@@ -79,8 +78,6 @@ def task_from_object(objective: Objective | Task) -> Task:
 
 
 def pickle_task(task: Task) -> bytes:
-    import cloudpickle
-
     try:
         return cloudpickle.dumps(task)
     except (pickle.PicklingError, TypeError) as error:
@@ -107,10 +104,8 @@ def _built_in(name: str) -> Task:
         return task
     if name.endswith(".py"):
         hint = f'name the function too, as in "{name}:objective"'
-    elif close := get_close_matches(name, tasks.NAMES, n=1):
-        hint = f"did you mean {close[0]}?"
     else:
-        hint = f'choose from {", ".join(tasks.NAMES)}, or give "my_model.py:objective"'
+        hint = suggest(name, [*tasks.NAMES, "my_model.py:objective"])
     raise UserError(f"unknown task {name!r}; {hint}")
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from hpes.config.files import make_config
 from hpes.record import Run
-from hpes.searching.config import make_config
 from hpes.searching.session import Session
 from hpes.tasks.schedule import Schedule
 

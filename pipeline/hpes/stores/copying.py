@@ -1,4 +1,4 @@
-"""Copying and deleting studies. Both take the driver's seat, so no search is changed under way."""
+"""Copying and deleting studies. Both take the driver's lock, so no search is changed under way."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from hpes.errors import UserError
 from hpes.record import FINISHED
-from hpes.searching.config import check_study_name
-from hpes.searching.leases import Seat, new_identity
-from hpes.stores.contract import Store
-from hpes.stores.documents import Header, Job, Key
+from hpes.stores.base import Store
+from hpes.stores.documents import Header, Job, Key, check_study_name
+from hpes.stores.locks import DriverLock, new_identity
 from hpes.stores.reading import find_header
 
 BATCH = 200
@@ -29,7 +28,7 @@ def copy_study(source: Store, name: str, target: Store, new_name: str) -> int:
     # It gets its conclusion last, so that a copy that is cut short does not pass for whole.
     target.create(Header(new_name, header.definition, header.planned, reference=header.reference))
     copy = find_header(target, new_name)
-    with _seated(target, copy) as seat:
+    with _locked(target, copy) as lock:
         present = {job.key: job for job in target.jobs(copy)}
         _require_same_history(header, finished, copy, present, target.name)
         for claim in target.claims(copy):
@@ -42,9 +41,9 @@ def copy_study(source: Store, name: str, target: Store, new_name: str) -> int:
                 if key.stage == "replay" and (data := source.attachment(header, key)):
                     target.attach(copy, key, data)
             target.add(copy, source.jobs(header, batch, logs=True))
-            seat.renew()
+            lock.renew()
         if (header.planned, header.complete) >= (copy.planned, copy.complete):
-            seat.save(replace(header, name=new_name, id=copy.id))
+            lock.save(replace(header, name=new_name, id=copy.id))
     return len(finished)
 
 
@@ -65,15 +64,15 @@ def _require_same_history(
 
 
 def delete_study(store: Store, header: Header) -> None:
-    with _seated(store, header):
+    with _locked(store, header):
         store.delete(header)
 
 
 @contextlib.contextmanager
-def _seated(store: Store, header: Header) -> Iterator[Seat]:
-    seat = Seat(store, header, new_identity())
-    seat.take()
+def _locked(store: Store, header: Header) -> Iterator[DriverLock]:
+    lock = DriverLock(store, header, new_identity())
+    lock.acquire()
     try:
-        yield seat
+        yield lock
     finally:
-        seat.leave()
+        lock.release()

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from hpes.errors import UserError
-from hpes.searching.fingerprints import object_fingerprint
-from hpes.searching.measures import BadResult, clean_measures
-from hpes.searching.objectives import Source, load_task
+from hpes.workers.fingerprints import object_fingerprint
+from hpes.workers.loading import Source, load_task
+from hpes.workers.measures import BadResult, clean_measures
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ import io
 import os
 import random
 import signal
-import sys
 import threading
 import time
 import traceback
@@ -20,14 +19,17 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
+lazy import numpy as np
+
 from hpes.errors import UserError
 from hpes.record import Run
-from hpes.searching.measures import BadResult, clean_measures
-from hpes.searching.objectives import Source, load_task, package_versions
-from hpes.searching.stopping import Hopeless, Referee
+from hpes.samplers.pruning import Pruner, TrialPruned
 from hpes.task import Params, Task, progress_listener
+from hpes.workers.loading import Source, load_task, package_versions
+from hpes.workers.measures import BadResult, clean_loss, clean_measures
 
 MAX_REASON_LENGTH = 500
+MAX_REPORTS = 100_000
 MAX_REPLAY_BYTES = 900_000_000  # SQLite holds a billion bytes in a value
 
 STARTED = "started"
@@ -65,16 +67,23 @@ def evaluate(task: Task, request: Request) -> tuple[Run, bytes | None]:
     """The run, however it ended, and a replay's arrays."""
     start, cpu_start = time.perf_counter(), time.process_time()
     run, attachment = Run(request.seed, "done"), None
-    referee = Referee(request.limits)
-    listening = progress_listener.set(referee.hear)
+    pruner = Pruner(request.limits)
+
+    def report(loss: float) -> None:
+        if len(pruner.progress) >= MAX_REPORTS:
+            raise BadResult(f"the objective reported its progress over {MAX_REPORTS:,} times")
+        pruner.report(clean_loss(loss))
+
+    listening = progress_listener.set(report)
     try:
         params = task.resolve(request.params)
+        task.check_machine(params)
         if request.replay and task.replay:
             attachment = _pack(task.replay(params, request.seed))
         else:
             result = task.objective(params, request.seed)
             run = replace(run, measures=clean_measures(result, needs_loss=request.needs_loss))
-    except Hopeless as verdict:
+    except TrialPruned as verdict:
         run = replace(run, state="stopped", reason=str(verdict))
     except (Exception, SystemExit) as error:
         if not isinstance(error, BadResult):
@@ -89,23 +98,15 @@ def evaluate(task: Task, request: Request) -> tuple[Run, bytes | None]:
         cpu_seconds=time.process_time() - cpu_start,
         finished=time.time(),
         versions=package_versions(),
-        progress=referee.progress,
+        progress=pruner.progress,
     )
     return run, attachment
 
 
 def _seed_global_generators(seed: int) -> None:
     """An objective that forgets its seed and draws from these is then repeatable too."""
-    import numpy as np
-
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-
-
-def _turn_off_decoder_cache() -> None:
-    """Each seed would add an entry that is never read, under a lock that all runners share."""
-    if nengo := sys.modules.get("nengo"):
-        nengo.rc["decoder_cache"]["enabled"] = "False"
 
 
 def _reason(error: BaseException) -> str:
@@ -119,8 +120,6 @@ def _reason(error: BaseException) -> str:
 
 
 def _pack(arrays: Mapping[str, Any]) -> bytes:
-    import numpy as np
-
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
     if file.tell() > MAX_REPLAY_BYTES:
@@ -163,6 +162,5 @@ def main(channel: int, lifeline: int) -> None:
                 connection.send(Reply(None, unfit=str(error)))
                 continue
             _seed_global_generators(request.seed)
-            _turn_off_decoder_cache()
             connection.send(STARTED)
             connection.send(Reply(*evaluate(task, request)))

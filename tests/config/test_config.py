@@ -1,10 +1,11 @@
+from hpes.samplers import SAMPLERS
 import pytest
 
+from hpes.config.definition import define, planned_trials, warnings
+from hpes.config.files import bundled_names, load_config
 from hpes.errors import UserError
 from hpes.record import Choices, Range
-from hpes.searching.config import bundled_names, load_config
-from hpes.searching.definition import define, doubts, planned_trials
-from hpes.searching.objectives import Source, load_task
+from hpes.workers.loading import Source, load_task
 
 CLEAN = """\
 task = "binding"
@@ -33,7 +34,7 @@ def definition_of(config):
 @pytest.mark.parametrize("name", [name for name in bundled_names() if "table3" not in name])
 def test_every_bundled_config_is_valid(name):
     config = load_config(name)
-    assert planned_trials(config, definition_of(config)) >= 1
+    assert planned_trials(config, SAMPLERS[config.sampler](definition_of(config))) >= 1
 
 
 def test_the_task_decides_whether_a_parameter_is_whole(load):
@@ -77,7 +78,7 @@ def test_times_take_units(load, text, seconds):
     ("text", "message"),
     [
         ("trails = 5\n" + CLEAN, "unknown key trails = 5; did you mean trials"),
-        (CLEAN + "learning_rat = { low = 0.1, high = 0.2 }", "Did you mean learning_rate"),
+        (CLEAN + "learning_rat = { low = 0.1, high = 0.2 }", "[Dd]id you mean learning_rate"),
         (CLEAN + "x = { lo = 1, high = 2 }", "space.x: unknown key lo = 1; did you mean low"),
         (CLEAN + "x = { low = 2, high = 1 }", "space.x: low = 2 must be less than high = 1"),
         (CLEAN + "x = { low = 0, high = 1, log = true }", "space.x: .*above 0, but low = 0"),
@@ -86,13 +87,13 @@ def test_times_take_units(load, text, seconds):
         (CLEAN + "x = { low = 0, high = 1, step = 0.3 }", "step = 0.3 does not lead"),
         (CLEAN + "x = { choices = [1, 1] }", "repeats a value"),
         (CLEAN + "x = { choices = [] }", r"space.x.choices = \[\]"),
-        (CLEAN + "x = [1, 2]", r"space.x = \[1, 2\]: should be a table such as"),
-        (CLEAN + "seeds = 3", r"seeds = 3.*above the first \[table\]"),
+        (CLEAN + "x = [1, 2]", r"space.x: \[1, 2\] should be a table such as"),
+        (CLEAN + "seeds = 3", r"seeds: 3.*above the first \[table\]"),
         (CLEAN.replace("high = 1 ", "high = 1.5 "), "supervision_ratio = 1.5"),
         (CLEAN.replace("high = 20", "high = 9000000"), "neurons_per_dimension = 9000000.*memory"),
         (CLEAN + "[fixed]\nsupervision_ratio = 1", r"in both \[fixed\] and \[space\]"),
         (CLEAN + "[fixed]\nday = 2020-01-01", "fixed.day"),
-        (CLEAN + "[point]\nlerning_rate = 1", "Did you mean learning_rate"),
+        (CLEAN + "[point]\nlerning_rate = 1", "[Dd]id you mean learning_rate"),
         (CLEAN.replace("7", "0"), "trials = 0"),
         (CLEAN.replace("7", "true"), "trials = true"),
         (CLEAN.replace("binding", "bindng"), "did you mean binding"),
@@ -114,9 +115,9 @@ def test_a_mistake_is_named_with_its_key_and_value(load, text, message):
 
 def test_what_is_seldom_meant_is_pointed_out(lab, load):
     config = load('task = "model.py:objective"\nspace.x = {low = 0, high = 1}\nfixed.trials = 9')
-    whole, misplaced = doubts(config, definition_of(config))
+    whole, misplaced = warnings(config, definition_of(config))
     assert "write 0.0 and 1.0" in whole and "above the first [table]" in misplaced
-    assert not list(doubts(load(CLEAN), definition_of(load(CLEAN))))
+    assert not list(warnings(load(CLEAN), definition_of(load(CLEAN))))
 
 
 def test_a_missing_config_suggests_the_nearest():

@@ -1,4 +1,4 @@
-"""Who holds what: a worker's hold on a job, and a driver's on its study."""
+"""A driver's lock on its study, and telling whether a driver or a worker still lives."""
 
 import logging
 import os
@@ -8,21 +8,13 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import psutil
+lazy import psutil
 
 from hpes.errors import UserError
-from hpes.stores.contract import Store
-from hpes.stores.documents import Header, Job, Presence
+from hpes.stores.base import Store
+from hpes.stores.documents import Header, Heartbeat
 
 logger = logging.getLogger(__name__)
-
-MAX_ATTEMPTS = 5
-"""A job fails when this many workers have died holding it. SIGTERM does not count."""
-
-MAX_CRASHES = 2
-"""The same, if the last died by its own doing, as in a segmentation fault."""
-
-MIN_LEASE = 0.5
 
 
 def heartbeat_seconds(lease: float) -> float:
@@ -33,31 +25,6 @@ def new_identity() -> str:
     return f"{socket.gethostname()}:{os.getpid()}:{uuid4().hex[:6]}"
 
 
-class Every:
-    """Says when something that is done at intervals is due. It is due at first."""
-
-    def __init__(self) -> None:
-        self._last = -float("inf")
-
-    def due(self, seconds: float) -> bool:
-        now = time.monotonic()
-        if now - self._last < seconds:
-            return False
-        self._last = now
-        return True
-
-
-def retry_or_fail(
-    store: Store, header: Header, job: Job, cause: str, *, own_doing: bool = False
-) -> None:
-    """Deals with a claimed job whose process or worker died."""
-    attempts = job.attempts + 1
-    if attempts < (MAX_CRASHES if own_doing else MAX_ATTEMPTS):
-        store.requeue(header, job, attempts)
-    else:
-        store.finish(header, job.failed(f"it killed {attempts} workers; the last time, {cause}"))
-
-
 def hand_back(store: Store, header: Header, worker: str) -> None:
     """Queues a worker's jobs again, through no fault of theirs."""
     for claim in store.claims(header):
@@ -65,22 +32,22 @@ def hand_back(store: Store, header: Header, worker: str) -> None:
             store.requeue(header, claim.job, claim.job.attempts)
 
 
-class Seat:
-    """A study's one place for a driver. Copying into a study and deleting it take the seat too."""
+class DriverLock:
+    """Only one process changes a study at a time: its driver, or a copy or a deletion."""
 
     def __init__(self, store: Store, header: Header, identity: str) -> None:
         self._store, self._header, self._identity = store, header, identity
         self._process = this_process()
 
-    def take(self) -> None:
-        """Takes a free seat or a dead driver's. A driver that shows a sign of life keeps it."""
+    def acquire(self) -> None:
+        """Takes a free lock or a dead driver's. A driver that shows a sign of life keeps it."""
         store, header = self._store, self._header
-        watched: Presence | None = None
+        watched: Heartbeat | None = None
         told = False
         while True:
             holder = store.driver(header)
-            if holder is None or not is_present(holder):
-                if store.seat_driver(header, self._presence({}), holder.id if holder else None):
+            if holder is None or not is_alive(holder):
+                if store.lock(header, self._heartbeat({}), holder.id if holder else None):
                     if holder:
                         hand_back(store, header, holder.id)
                     return
@@ -99,7 +66,7 @@ class Seat:
             time.sleep(0.05)
 
     def renew(self, **details: Any) -> None:
-        if not self._store.seat_driver(self._header, self._presence(details), self._identity):
+        if not self._store.lock(self._header, self._heartbeat(details), self._identity):
             raise self._lost()
 
     def save(self, header: Header) -> None:
@@ -109,12 +76,12 @@ class Seat:
     def _lost(self) -> UserError:
         return UserError(f"another driver has taken over or deleted {self._header.name!r}")
 
-    def leave(self) -> None:
-        self._store.unseat_driver(self._header, self._identity)
+    def release(self) -> None:
+        self._store.unlock(self._header, self._identity)
 
-    def _presence(self, details: dict[str, Any]) -> Presence:
+    def _heartbeat(self, details: dict[str, Any]) -> Heartbeat:
         beat = {"beat": uuid4().hex}
-        return Presence(self._identity, self._process | details | beat, self._header.lease)
+        return Heartbeat(self._identity, self._process | details | beat, self._header.lease)
 
 
 def this_process() -> dict[str, Any]:
@@ -125,11 +92,11 @@ def this_process() -> dict[str, Any]:
     return {"machine": machine, "pid": os.getpid()}
 
 
-def is_present(presence: Presence) -> bool:
+def is_alive(heartbeat: Heartbeat) -> bool:
     """False once a lease has run out; and at once for a process of this machine that has exited."""
-    if not presence.alive or presence.details.get("machine") != this_process()["machine"]:
-        return presence.alive
+    if not heartbeat.alive or heartbeat.details.get("machine") != this_process()["machine"]:
+        return heartbeat.alive
     try:
-        return psutil.Process(presence.details["pid"]).status() != psutil.STATUS_ZOMBIE
+        return psutil.Process(heartbeat.details["pid"]).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+from hpes.task import plain
+
 MAX_BYTES = 8_000_000
 """Of one run's measures as JSON: about 400,000 numbers, and half of what MongoDB allows."""
 
@@ -16,7 +18,7 @@ class BadResult(Exception):
 
 
 def clean_loss(value: Any) -> float:
-    loss = _plain(value)
+    loss = plain(value)
     if not isinstance(loss, Real) or isinstance(loss, bool):
         raise BadResult(f"the objective gave {_brief(loss)} as its loss, which is not a number")
     if not math.isfinite(loss):
@@ -31,7 +33,7 @@ def clean_measures(result: Any, *, needs_loss: bool) -> dict[str, Any]:
     elif needs_loss:
         raise BadResult(f"the objective returned no 'loss' to minimise, only {_brief(list(given))}")
     measures = {
-        str(name): _measure(name, _plain(value))
+        str(name): _measure(name, plain(value))
         for name, value in given.items()
         if value is not None
     }
@@ -40,20 +42,13 @@ def clean_measures(result: Any, *, needs_loss: bool) -> dict[str, Any]:
     return measures
 
 
-def _plain(value: Any) -> Any:
-    """Arrays and scalars of NumPy, pandas and PyTorch all have `tolist`."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
 def _measure(name: Any, value: Any) -> Any:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
     if isinstance(value, Real):
         return _number(value)
-    if isinstance(value, list | tuple | range):
-        items = [_plain(item) for item in value]
-        if all(isinstance(item, Real) for item in items):
-            return [_number(item) for item in items]
+    if isinstance(value, list) and all(isinstance(item, Real) for item in value):
+        return [_number(item) for item in value]
     raise BadResult(
         f"the measure {name!r} is {_brief(value)}, not a number, a string or a list of numbers"
     )

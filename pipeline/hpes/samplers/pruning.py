@@ -9,11 +9,21 @@ import heapq
 import math
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Annotated
+
+from pydantic import Field
 
 from hpes.record import Trial
-from hpes.searching.measures import BadResult, clean_loss
+from hpes.validation import Table
 
-MAX_REPORTS = 100_000
+
+class Stopping(Table):
+    leaders: Annotated[int, Field(ge=1)] = 2
+    """A run is measured against this many best trials."""
+    pace: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """A run is hopeless once it learns at less than this share of each leader's speed."""
+    grace: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """The share of its reports before which no run is stopped."""
 
 
 def limits(visible: Sequence[Trial], leaders: int, pace: float, grace: float) -> list[float | None]:
@@ -36,25 +46,23 @@ def limits(visible: Sequence[Trial], leaders: int, pace: float, grace: float) ->
     ]
 
 
-class Hopeless(BaseException):
+class TrialPruned(BaseException):
     """Ends a run. It is no `Exception`, so that an objective's own handlers let it pass."""
 
 
-class Referee:
-    """Hears one run's reports."""
+class Pruner:
+    """Takes one run's reports of progress, and stops it at the first that is over its limit."""
 
     def __init__(self, limits: Sequence[float | None]) -> None:
         self._limits = limits
         self.progress: list[float] = []
 
-    def hear(self, reported: float) -> None:
-        loss, report = clean_loss(reported), len(self.progress)
-        if report >= MAX_REPORTS:
-            raise BadResult(f"the objective reported its progress over {MAX_REPORTS:,} times")
+    def report(self, loss: float) -> None:
+        report = len(self.progress)
         self.progress.append(loss)
         limit = self._limits[report] if report < len(self._limits) else None
         if limit is not None and loss > limit:
-            raise Hopeless(
+            raise TrialPruned(
                 f"at report {report + 1} of {len(self._limits)} its loss was {loss:.4g}, "
                 f"where the best trials had long been at {limit:.4g} or less"
             )

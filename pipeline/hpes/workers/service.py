@@ -1,17 +1,18 @@
 """A worker on its own: it finds studies in a store, and serves those that its code is fit for."""
 
+import contextlib
 import logging
 import math
 from collections.abc import Sequence
 
 from hpes import tasks
 from hpes.errors import UserError
-from hpes.searching.leases import Every
-from hpes.searching.objectives import Source, load_task, shared_code
-from hpes.searching.worker import Backoff, Unfit, Worker
-from hpes.stores.contract import Store
+from hpes.stores.base import Store
 from hpes.stores.documents import Header
 from hpes.task import Task
+from hpes.workers.leases import Every
+from hpes.workers.loading import Source, load_task, shared_code
+from hpes.workers.worker import Backoff, Unfit, Worker
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +32,12 @@ def serve(
     """Works until there has been nothing to do for `idle_timeout` seconds, or for ever."""
     offer = _Offer(objectives)
     store.prepare()  # a store that is wrong from the start is a mistake, not an outage
-    store.patience = math.inf
     worker = Worker(store, jobs)
     worker.only = None if study is None else [study]
     logger.warning("Worker %s is taking trials from %s.", worker.id, store.name)
     longest_idle = math.inf if idle_timeout is None else idle_timeout
     survey, backoff = Every(), Backoff(LONGEST_POLL_SECONDS)
-    try:
+    with contextlib.closing(worker), store.waiting(math.inf):
         worker.warm_up(Source(objectives[0] if objectives else tasks.NAMES[0]))
         while True:
             if survey.due(SURVEY_SECONDS if worker.starved else BUSY_SURVEY_SECONDS):
@@ -53,8 +53,6 @@ def serve(
         logger.warning(
             "Nothing to do for %g s; leaving after %d runs.", idle_timeout, worker.finished
         )
-    finally:
-        worker.close()
 
 
 class _Offer:

@@ -3,9 +3,9 @@ from hypothesis import strategies as st
 
 import hpes
 from harness import essence
+from hpes.samplers.pruning import Stopping
 from hpes.record import Run, Trial
-from hpes.searching.config import Stopping
-from hpes.searching.stopping import limits
+from hpes.samplers.pruning import limits
 
 LEARNER = """
 for stage in range(1, 9):

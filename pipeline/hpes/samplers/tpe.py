@@ -6,17 +6,19 @@ shown as pending, and from a seed of its own. So it does not matter which result
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
-from hyperopt import Domain, Trials, hp, tpe
-from scipy.stats.qmc import Sobol
+from pydantic import Field
+lazy import numpy as np
+lazy from hyperopt import Domain, Trials, hp, tpe
+lazy from scipy.stats.qmc import Sobol
 
 from hpes.record import Choices, Definition, Range, Trial
-from hpes.searching.refinement import Neighbourhood
-from hpes.searching.seeds import derive_seed
-from hpes.searching.space import contains, index_of, position_of, size_of, value_at
+from hpes.samplers.base import Sampler, derive_seed
+from hpes.samplers.positions import contains, index_of, position_of, size_of, value_at
 from hpes.task import Params
+from hpes.validation import Table
+lazy from hpes.samplers.refinement import Neighbourhood
 
 Standing = tuple[float, float]
 """Orders trials, best first: by how far they got, and then by their loss at that point."""
@@ -27,9 +29,26 @@ MAX_GOOD = 25
 """hyperopt counts no more trials than this as good."""
 
 
-class TpeSampler:
+class TpeSettings(Table):
+    startup: Annotated[int, Field(ge=1)] = 6
+    """Trials are spread evenly over the space until this many results are visible."""
+    gamma: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.6
+    """The best gamma × √n of n trials count as good."""
+    candidates: Annotated[int, Field(ge=1, le=10_000)] = 5
+    reach: Annotated[float, Field(ge=0.001, le=1)] = 0.2
+    """TPE looks this share of a range beyond the good trials, and no further,"""
+    survey_every: Annotated[int, Field(ge=1)] = 4
+    """except in one trial of this many, when it looks at the whole range."""
+    refine: bool = True
+    """Whether a model of the nearest trials moves each of the other proposals to a better spot."""
+
+
+class TpeSampler(Sampler, name="tpe"):
+    Settings = TpeSettings
+    adaptive = True
+
     def __init__(self, definition: Definition) -> None:
-        self._definition = definition
+        super().__init__(definition)
         self._sobol = Sobol(len(definition.space), rng=derive_seed(definition.seed, "startup"))
         self._documents: list[dict[str, Any]] = []
         self._standings: list[Standing] = []
@@ -40,14 +59,11 @@ class TpeSampler:
         self._results_seen = 0
         self._informative = 0
 
-    def needs(self, number: int) -> int:
-        return max(number - self._definition.parallel + 1, 0)
-
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
-        definition, settings = self._definition, self._definition.settings
+        definition, settings = self.definition, self.definition.settings
         self._observe(finished[self._results_seen : self.needs(number)], points)
-        if number < len(definition.points):
-            return self._spread(number) | definition.points[number]
+        if number < len(definition.start):
+            return self._spread(number) | definition.start[number]
         if self._informative < settings["startup"] or not definition.space:
             return self._spread(number)
 
@@ -92,7 +108,7 @@ class TpeSampler:
         places = np.array([*self._places, self._place(self._values(point))])
         choices = np.s_[:, len(ranges) :]
         places[choices] = places[choices] == places[choices][-1]  # the proposal's option, or not
-        rng = np.random.default_rng(derive_seed(self._definition.seed, "refine", number))
+        rng = np.random.default_rng(derive_seed(self.definition.seed, "refine", number))
         around = Neighbourhood(places[-1], places[:seen], ranks, places[seen:-1], rng)
 
         candidates = around.candidates().clip(0, 1)
@@ -114,19 +130,19 @@ class TpeSampler:
         Its kernels are no narrower than a fixed share of the prior, so a prior around the good
         trials lets it close in. One that juts out of the range lets it try the very end.
         """
-        dimension = self._definition.space[name]
+        dimension = self.definition.space[name]
         if isinstance(dimension, Choices):
             return hp.randint(name, len(dimension.choices))
         positions = [p for number in around for p in self._documents[number]["misc"]["vals"][name]]
         if not positions:
             return hp.uniform(name, 0, 1)
         half_step = 0.5 / (size_of(dimension) or math.inf)
-        reach = self._definition.settings["reach"] + half_step
+        reach = self.definition.settings["reach"] + half_step
         return hp.uniform(name, min(positions) - reach, max(positions) + reach)
 
     def _spread(self, number: int) -> Params:
         """A point of a scrambled Sobol sequence, which leaves smaller gaps than random draws."""
-        space, sobol = self._definition.space, self._sobol
+        space, sobol = self.definition.space, self._sobol
         if sobol.num_generated > number:
             sobol.reset()
         if sobol.num_generated < number:
@@ -148,7 +164,7 @@ class TpeSampler:
     def _values(self, point: Params) -> dict[str, list[Any]]:
         """As hyperopt holds them."""
         values: dict[str, list[Any]] = {}
-        for name, dimension in self._definition.space.items():
+        for name, dimension in self.definition.space.items():
             if not contains(dimension, point.get(name)):  # its job document was malformed
                 values[name] = []
             elif isinstance(dimension, Choices):

@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Iterable
 
 from hpes.record import FINISHED
-from hpes.searching.leases import retry_or_fail
-from hpes.stores.contract import Store
+from hpes.stores.base import Store
 from hpes.stores.documents import Claim, Header, Job, Key
+from hpes.workers.leases import retry_or_fail
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ SLOW_SECONDS = 60
 SLOW_FACTOR = 10
 
 
-class Ledger:
+class JobTracker:
     def __init__(self, store: Store, header: Header) -> None:
         self._store, self._header = store, header
         self.jobs: dict[Key, Job] = {}

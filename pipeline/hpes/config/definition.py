@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from hpes.config.schema import DEFAULT_TRIALS, MAX_TRIALS, Config
+from hpes.config.space import MISPLACED
 from hpes.errors import UserError
 from hpes.record import Choices, Definition, Dimension, Range
-from hpes.searching.config import DEFAULT_TRIALS, MAX_TRIALS, MISPLACED, Config, show
-from hpes.searching.samplers import grid_size
-from hpes.searching.space import contains, extremes, size_of
+from hpes.samplers import SAMPLERS, Sampler
+from hpes.samplers.positions import contains, extremes
 from hpes.task import Params, Task
+from hpes.validation import show
 
 MAX_CORNERS = 256
 
@@ -24,9 +26,6 @@ def define(config: Config, task: Task) -> Definition:
     base = config.fixed | (config.points[0] if config.points else {})
     checked = [task.resolve(base | corner) for corner in corners]
     space = {name: _typed(name, dimension, checked[0]) for name, dimension in space.items()}
-    for name, dimension in space.items():
-        if config.sampler == "grid" and size_of(dimension) is None:
-            raise UserError(f"space.{name}: a grid needs choices, integers or a step")
     if config.point:
         task.resolve(base | corners[0] | config.point)
 
@@ -41,8 +40,9 @@ def define(config: Config, task: Task) -> Definition:
         _check_start(point, space)
 
     fixed = {k: v for k, v in checked[0].items() if k not in space and k not in listed}
-    is_tpe = config.sampler == "tpe"
-    return Definition(
+    sampler = SAMPLERS[config.sampler]
+    settings = {name: SAMPLERS[name].check_settings(t) for name, t in config.settings.items()}
+    definition = Definition(
         task=task.name,
         task_version=task.version,
         fixed=as_stored(fixed),
@@ -51,15 +51,18 @@ def define(config: Config, task: Task) -> Definition:
         seed=config.seed,
         seeds=config.seeds,
         parallel=config.parallel,
-        points=as_stored(points or config.start),
-        settings=config.tpe.model_dump() if is_tpe else {},
-        stopping=config.stopping.model_dump() if config.stopping and is_tpe else None,
+        start=as_stored(config.start),
+        points=as_stored(points),
+        settings=settings.get(config.sampler) or sampler.check_settings({}),
+        stopping=config.stopping.model_dump() if config.stopping and sampler.adaptive else None,
     )
+    sampler.check(definition)
+    return definition
 
 
-def doubts(config: Config, definition: Definition) -> Iterator[str]:
+def warnings(config: Config, definition: Definition) -> Iterator[str]:
     """What is allowed, but seldom what the user meant."""
-    if not definition.space and definition.sampler != "grid":
+    if not definition.space and not SAMPLERS[definition.sampler].exhaustive:
         yield "[space] is empty, so every trial runs the same point, on a seed of its own."
     for name, dimension in definition.space.items():
         if dimension == Range(0, 1, integer=True):
@@ -69,15 +72,21 @@ def doubts(config: Config, definition: Definition) -> Iterator[str]:
             yield f"fixed.{name} is passed to the task; {MISPLACED}."
 
 
+def typical_params(definition: Definition) -> Params:
+    """The whole parameters of one point of the study."""
+    listed = definition.points[0] if definition.points else {}
+    return definition.fixed | listed | next(_corners(definition.space))
+
+
 def as_stored(value: Any) -> Any:
     """The value as it will come back from a store, where a tuple is a list."""
     return json.loads(json.dumps(value))
 
 
-def planned_trials(config: Config, definition: Definition) -> int:
-    if definition.sampler != "grid":
+def planned_trials(config: Config, sampler: Sampler) -> int:
+    if sampler.size is None:
         return config.trials or (MAX_TRIALS if config.time_budget else DEFAULT_TRIALS)
-    planned = min(grid_size(definition), config.trials or math.inf)
+    planned = min(sampler.size, config.trials or math.inf)
     if planned > MAX_TRIALS:
         raise UserError(f"the grid has {planned:,} points, and the limit is {MAX_TRIALS:,}")
     return int(planned)
@@ -106,14 +115,13 @@ def _flat(definition: Definition) -> dict[str, str]:
         for name in ("task", "task_version", "sampler", "seed", "seeds", "parallel", "stopping")
     }
     flat |= {f"fixed.{name}": value for name, value in definition.fixed.items()}
-    flat |= {f"tpe.{name}": value for name, value in definition.settings.items()}
+    flat |= {f"{definition.sampler}.{name}": value for name, value in definition.settings.items()}
     for name, dimension in definition.space.items():
         entries = asdict(dimension).items()
         flat[f"space.{name}"] = {k: v for k, v in entries if v is not None and v is not False}
-    if definition.sampler == "grid":
+    if SAMPLERS[definition.sampler].exhaustive:
         flat["the order of space"] = list(definition.space)
-    for number, point in enumerate(definition.points):
-        flat[f"{'points' if definition.sampler == 'grid' else 'start'}.{number}"] = point
+    flat |= {"start": definition.start, "points": definition.points}
     return {key: json.dumps(value, sort_keys=True) for key, value in flat.items()}
 
 

@@ -4,17 +4,21 @@ from collections import Counter
 from statistics import fmean, geometric_mean
 
 import pytest
+from hpes.samplers import SAMPLERS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hpes.samplers.tpe import TpeSettings
 from hpes.record import Choices, Definition, Range, Run, Trial
-from hpes.searching.config import TpeSettings
-from hpes.searching.samplers import grid_size, make_sampler
+from hpes.samplers.positions import contains, edges, position_of, value_at
 from hpes.searching.seeds import run_seed
-from hpes.searching.space import contains, edges, position_of, value_at
 from hpes.stores.documents import Key
 
 PLANE = {"x": Range(-1.0, 1.0), "y": Range(1e-4, 1.0, log=True)}
+
+
+def make_sampler(definition):
+    return SAMPLERS[definition.sampler](definition)
 
 
 def definition(space=PLANE, **fields):
@@ -77,7 +81,7 @@ def test_edges_are_judged_on_the_ranges_own_scale():
 def test_a_grid_visits_every_combination_once():
     space = {"a": Range(0.1, 0.3, step=0.1), "b": Choices(["p", "q"])}
     grid = definition(space, sampler="grid", points=[{"c": 1}, {"c": 2}])
-    trials = search(grid, lambda **point: 0, grid_size(grid))
+    trials = search(grid, lambda **point: 0, make_sampler(grid).size)
     visited = [tuple(trial.params.values()) for trial in trials]
     assert visited == list(itertools.product([1, 2], [0.1, 0.2, 0.3], "pq"))
 
@@ -169,7 +173,7 @@ def test_tpe_learns_from_how_long_stopped_trials_lasted():
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
 def test_starting_points_come_first(sampler):
     starts = [{"x": 0.25, "y": 0.5}, {"x": -1.0}]
-    first, second, third = search(definition(sampler=sampler, points=starts), bowl, 3)
+    first, second, third = search(definition(sampler=sampler, start=starts), bowl, 3)
     assert first.params == starts[0]
     assert second.params["x"] == -1.0 and contains(PLANE["y"], second.params["y"])
     assert third.params["x"] not in (0.25, -1.0)

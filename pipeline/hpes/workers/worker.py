@@ -9,19 +9,14 @@ import time
 from dataclasses import dataclass, replace
 
 from hpes.errors import UserError
-from hpes.searching.leases import (
-    Every,
-    hand_back,
-    heartbeat_seconds,
-    new_identity,
-    retry_or_fail,
-    this_process,
-)
-from hpes.searching.objectives import Source
-from hpes.searching.pool import Pool
-from hpes.searching.runner import Reply, Request
-from hpes.stores.contract import Store
-from hpes.stores.documents import DEFAULT_LEASE, Header, Job, Presence
+from hpes.samplers import SAMPLERS
+from hpes.stores.base import Store
+from hpes.stores.documents import DEFAULT_LEASE, Header, Heartbeat, Job
+from hpes.stores.locks import hand_back, heartbeat_seconds, new_identity, this_process
+from hpes.workers.leases import Every, retry_or_fail
+from hpes.workers.loading import Source
+from hpes.workers.pool import Pool
+from hpes.workers.process import Reply, Request
 
 logger = logging.getLogger(__name__)
 
@@ -113,8 +108,7 @@ class Worker:
 
     def close(self) -> None:
         """Leaves at once: if the store is down, the leases will run out instead."""
-        self._store.patience = 0
-        with contextlib.closing(self._pool), contextlib.suppress(UserError):
+        with contextlib.closing(self._pool), self._store.waiting(0), contextlib.suppress(UserError):
             self.stand_down()
 
     def _claim(self) -> None:
@@ -128,7 +122,8 @@ class Worker:
                     header.definition.task_version,
                     job.params,
                     job.run.seed,
-                    needs_loss=header.definition.sampler == "tpe" or job.key.stage != "search",
+                    needs_loss=SAMPLERS[header.definition.sampler].adaptive
+                    or job.key.stage != "search",
                     replay=job.key.stage == "replay",
                     limits=job.limits,
                 )
@@ -150,7 +145,7 @@ class Worker:
             "refusals": self.refusals,
         }
         self._announced = True
-        self._store.announce_worker(Presence(self.id, details, max(lease, 3)))
+        self._store.announce_worker(Heartbeat(self.id, details, max(lease, 3)))
 
     def _record_all(self, replies: list[tuple[_Held, Reply]]) -> None:
         for held, reply in replies:

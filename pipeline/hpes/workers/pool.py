@@ -9,13 +9,13 @@ import sys
 import time
 from dataclasses import replace
 from multiprocessing import Pipe
-from typing import TypeVar
 
 from hpes.errors import UserError
+from hpes.machine import usable_cores
 from hpes.record import Run
-from hpes.searching.objectives import Source
-from hpes.searching.runner import DUMP_AND_DIE, STARTED, Reply, Request
 from hpes.stores import STORE_VARIABLE
+from hpes.workers.loading import Source
+from hpes.workers.process import DUMP_AND_DIE, STARTED, Reply, Request
 
 MAX_JOBS = 1024
 LOG_BYTES = 32_000
@@ -29,14 +29,7 @@ _ONE_THREAD = dict.fromkeys(
     "1",
 )
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
-_START = "import sys; from hpes.searching.runner import main; main(*map(int, sys.argv[1:]))"
-
-Ticket = TypeVar("Ticket")
-
-
-def usable_cores() -> int:
-    """Respects the affinity that Slurm and taskset give."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_START = "import sys; from hpes.workers.process import main; main(*map(int, sys.argv[1:]))"
 
 
 class _Log:

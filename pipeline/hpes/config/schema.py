@@ -1,0 +1,96 @@
+"""The keys of a config, checked without loading its task."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    model_validator,
+)
+
+from hpes.config.space import SpaceEntry
+from hpes.errors import check_name, suggest
+from hpes.samplers import SAMPLERS
+from hpes.samplers.pruning import Stopping
+from hpes.validation import Table, show
+
+MAX_TRIALS = 1_000_000
+MAX_SEEDS = 10_000
+MAX_PARAMETERS = 200
+DEFAULT_TRIALS = 60
+
+_SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (match := re.fullmatch(r"(\d*\.?\d+) *(s|m|min|h|d)?", value.strip().lower())):
+        raise ValueError(f'{show(value)} is not a time such as 90, "90s", "10m" or "2h"')
+    return float(match[1]) * _SECONDS_IN[match[2] or "s"]
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Point = dict[Name, JsonValue]
+Space = dict[Name, SpaceEntry]
+Seeds = Annotated[int, Field(ge=1, le=MAX_SEEDS)]
+Seconds = Annotated[float, Field(gt=0, le=1e9), BeforeValidator(_seconds)]
+
+
+class Rescore(Table):
+    top: Annotated[int, Field(ge=1, le=100)] = 3
+    rerank_seeds: Seeds = 2
+    final_seeds: Seeds = 10
+
+
+def _switch(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+def _sampler_name(given: str) -> str:
+    if (name := given.strip().lower()) not in SAMPLERS:
+        raise ValueError(f"there is no sampler {show(given)}; {suggest(name, SAMPLERS)}")
+    return name
+
+
+class Config(Table):
+    task: str
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+    sampler: Annotated[str, AfterValidator(_sampler_name)] = "tpe"
+    seeds: Seeds = 1
+    parallel: Annotated[int, Field(ge=1, le=10_000)] = 8
+    trial_timeout: Seconds | None = None
+    time_budget: Seconds | None = None
+    fixed: Point = {}
+    space: Annotated[Space, Field(max_length=MAX_PARAMETERS)] = {}
+    point: Point = {}
+    points: list[Point] = []
+    start: list[Point] = []
+    stopping: Annotated[Stopping | None, BeforeValidator(_switch)] = Stopping()
+    rescore: Annotated[Rescore | None, BeforeValidator(_switch)] = Rescore()
+
+    settings: dict[str, Any] = Field({}, exclude=True)
+    """The tables that are named after samplers, such as [tpe]. Each sampler checks its own."""
+    study: str = Field(exclude=True)
+    folder: Path = Field(exclude=True)
+    """Where a relative `task` starts from."""
+    pickled: bytes | None = Field(None, exclude=True, repr=False)
+    """The task itself, when it was given as a Python object."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        listed = {name for point in self.points for name in point}
+        tables = {"[fixed]": self.fixed.keys(), "[space]": self.space.keys(), "points": listed}
+        for one, other in [("[fixed]", "[space]"), ("[space]", "points")]:
+            for name in set(tables[one]) & set(tables[other]):
+                raise ValueError(f"{name} is in both {one} and {other}; keep one")
+        return self
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [*super().known_keys(), *SAMPLERS]

@@ -1,0 +1,75 @@
+"""What a sampler is: one class, with its settings and its traits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any, ClassVar
+
+from pydantic import ValidationError
+
+from hpes.errors import UserError
+from hpes.record import Definition, Trial
+from hpes.task import Params
+from hpes.validation import Table, explain
+
+SAMPLERS: dict[str, type[Sampler]] = {}
+
+
+class Sampler(ABC):
+    """A subclass is known to configs by the `name` in its class statement."""
+
+    name: ClassVar[str]
+
+    Settings: ClassVar[type[Table]] = Table
+    """The keys of the config's table that is named after the sampler."""
+
+    adaptive: ClassVar[bool] = False
+    """Whether it learns from results. Then at most `parallel` trials run at once, every run must
+    measure the objectives, and poor runs can be stopped early."""
+
+    exhaustive: ClassVar[bool] = False
+    """Whether it visits a fixed list of points. They then share their seeds, to pair them, and the
+    search goes on although its first trials fail, since those say little of the rest."""
+
+    def __init_subclass__(cls, name: str) -> None:
+        cls.name, SAMPLERS[name] = name, cls
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition = definition
+
+    @classmethod
+    def check_settings(cls, table: Any) -> dict[str, Any]:
+        """The settings, with every default filled in."""
+        try:
+            return cls.Settings.model_validate(table).model_dump()
+        except ValidationError as error:
+            raise UserError(explain(error, cls.name)) from None
+
+    @classmethod
+    def check(cls, definition: Definition) -> None:
+        """Raises `UserError` for a study that it cannot sample."""
+        if definition.points:
+            raise UserError('points needs sampler = "grid"; to try points first, use start')
+
+    @property
+    def size(self) -> int | None:
+        """The number of trials after which it has nothing left to propose, if there is one."""
+        return None
+
+    def needs(self, number: int) -> int:
+        """How many trials, counted from the first, must finish before this one is proposed."""
+        return max(number - self.definition.parallel + 1, 0) if self.adaptive else 0
+
+    @abstractmethod
+    def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
+        """The point of trial `number`, given the points of all trials before it.
+
+        At least the first `needs(number)` trials are in `finished`. Reading further would make the
+        study depend on the speed of its workers.
+        """
+
+
+def derive_seed(*path: int | str) -> int:
+    """A seed below 2³¹, which every library accepts."""
+    digest = blake2b("/".join(map(str, path)).encode(), digest_size=4).digest()
+    return int.from_bytes(digest) >> 1

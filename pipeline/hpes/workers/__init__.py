@@ -1,0 +1,1 @@
+"""Running jobs: workers, their pools of processes, and loading users' code into those."""
