@@ -11,12 +11,12 @@ from typing import Any
 import hyperopt
 import numpy as np
 import optuna
-from hpes.searching.rescoring import top_trials
 from hyperopt import hp
 
 from hpes.config.definition import define
 from hpes.config.schema import Config
 from hpes.record import Run, Trial
+from hpes.searching.rescoring import top_trials
 from hpes.searching.seeds import final_seeds, run_seed
 from hpes.searching.session import Session
 from hpes.stores.documents import Key

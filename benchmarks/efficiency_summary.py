@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 import pandas as pd
-from hpes.estimates import estimate
 from matplotlib.figure import Figure
 
 from efficiency_methods import OURS, OURS_UNRANKED, PEERS
+from hpes.estimates import estimate
 
 COLOURS = dict(
     zip(

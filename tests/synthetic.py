@@ -4,7 +4,6 @@ import io
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
 
 from hpes.record import Choices, Definition, Range, Run, Score, Study, Trial, Winner
 
@@ -72,15 +71,13 @@ def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, **winn
 
     def score(label, params):
         runs = [run(objective, params, seed) for seed in seeds]
-        losses = np.array([each.loss for each in runs if each.state == "done"])
-        return Score(label, best.number, params, runs, _derived(params), *_student(losses)), losses
+        return Score(label, best.number, params, runs, _derived(params))
 
-    won, losses = score("winner", best.params)
-    rivals = []
-    for label, change in (comparisons or {}).items():
-        rival, theirs = score(label, best.params | change)
-        difference, ends = _student(theirs - losses)
-        rivals.append(replace(rival, difference=difference, difference_ci=ends))
+    won = score("winner", best.params)
+    rivals = [
+        replace(score(label, best.params | change), baseline=won.runs)
+        for label, change in (comparisons or {}).items()
+    ]
     return replace(searched, winner=Winner(won, [won], rivals, **winner))
 
 
@@ -116,11 +113,3 @@ def _derived(params):
     if HPES_SPACE.keys() <= params.keys():
         return {"κS": params["learning_rate"] * params["supervision_ratio"]}
     return {}
-
-
-@np.errstate(over="ignore")
-def _student(values):
-    if len(values) < 2:
-        return (float(values[0]) if len(values) else None), None
-    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / len(values) ** 0.5
-    return float(values.mean()), (float(values.mean() - half), float(values.mean() + half))

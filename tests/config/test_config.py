@@ -1,10 +1,10 @@
-from hpes.samplers import SAMPLERS
 import pytest
 
 from hpes.config.definition import define, planned_trials, warnings
 from hpes.config.files import bundled_names, load_config
 from hpes.errors import UserError
 from hpes.record import Choices, Range
+from hpes.samplers import SAMPLERS
 from hpes.workers.loading import Source, load_task
 
 CLEAN = """\

@@ -3,9 +3,8 @@ from hypothesis import strategies as st
 
 import hpes
 from harness import essence
-from hpes.samplers.pruning import Stopping
 from hpes.record import Run, Trial
-from hpes.samplers.pruning import limits
+from hpes.samplers.pruning import Stopping, limits
 
 LEARNER = """
 for stage in range(1, 9):

@@ -4,13 +4,13 @@ from collections import Counter
 from statistics import fmean, geometric_mean
 
 import pytest
-from hpes.samplers import SAMPLERS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hpes.samplers.tpe import TpeSettings
 from hpes.record import Choices, Definition, Range, Run, Trial
+from hpes.samplers import SAMPLERS
 from hpes.samplers.positions import contains, edges, position_of, value_at
+from hpes.samplers.tpe import TpeSettings
 from hpes.searching.seeds import run_seed
 from hpes.stores.documents import Key
 

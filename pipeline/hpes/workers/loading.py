@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from importlib import import_module, metadata
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -140,8 +141,8 @@ def _run_file(path: Path) -> ModuleType:
     """Runs the source itself: cached bytecode can miss an edit that was made within a second."""
     _add_to_path(path.parent)
     taken = getattr(sys.modules.get(path.stem), "__file__", None) != str(path)
-    module = ModuleType(f"_hpes_{path.stem}" if path.stem in sys.modules and taken else path.stem)
-    module.__file__ = str(path)
+    name = f"_hpes_{path.stem}" if path.stem in sys.modules and taken else path.stem
+    module = module_from_spec(spec_from_file_location(name, path))  # type: ignore[arg-type]
     sys.modules[module.__name__] = module
     with _blaming(str(path)):
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
