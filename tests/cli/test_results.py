@@ -41,7 +41,7 @@ def test_trials_export_the_same_table_in_every_format(lab):
     assert len(lab.hpes("trials", "bowl").out.splitlines()) == 7
     assert "cannot write" in lab.hpes("trials", "bowl", "--out", "model.py/t.csv", code=2).err
     assert "no trial 6: it has 6" in lab.hpes("trials", "bowl", "--show", 6, code=2).err
-    assert "did you mean 'bowl'" in lab.hpes("trials", "bwol", code=2).err
+    assert "did you mean bowl" in lab.hpes("trials", "bwol", code=2).err
 
 
 def test_best_writes_a_config_that_reruns_the_winner_and_saves_its_weights(lab):
