@@ -12,7 +12,7 @@ import hpes
 from hpes.engine.compiling.assembler import Table
 from hpes.engine.compiling.learning.forms import Form
 from hpes.engine.kernels import filters, matrices, neurons, plasticity, rules, timing, vectors
-from hpes.engine.kernels.compiler import Kernel
+from hpes.engine.kernels.jit.kernel import Kernel
 from random_networks import RandomNetwork
 
 STEPS = 130

@@ -8,7 +8,7 @@ import hpes
 from hpes.engine.compiling.learning.rules import Update, lowers_rule
 from hpes.engine.compiling.neurons import lowers_neurons
 from hpes.engine.kernels import vectors
-from hpes.engine.kernels.compiler import In, Kernel, Out
+from hpes.engine.kernels.jit.kernel import In, Kernel, Out
 
 
 class Squared(nengo.RectifiedLinear):

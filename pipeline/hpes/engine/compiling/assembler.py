@@ -11,7 +11,8 @@ from nengo.exceptions import BuildError
 from hpes.engine.compiling.context import index_block
 from hpes.engine.compiling.instructions import Block, Call, Slice, padded
 from hpes.engine.compiling.optimizer import SCATTERS
-from hpes.engine.kernels.compiler import Kernel, loop
+from hpes.engine.kernels import loop
+from hpes.engine.kernels.jit.kernel import Kernel
 
 
 class Arena:
@@ -50,7 +51,7 @@ class Table:
             words += encoded
         self._arguments = np.frombuffer(words, np.int64).copy()
         self._rows = np.array(rows, np.int64) + np.array([0, self._arguments.ctypes.data])
-        self.run = partial(loop(), self._rows.ctypes.data, len(rows))
+        self.run = partial(loop.run, self._rows, len(rows))
 
 
 def _encode(call: Call) -> tuple[str, bytes]:

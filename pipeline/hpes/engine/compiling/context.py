@@ -12,8 +12,8 @@ from nengo.builder.neurons import SimNeurons
 from hpes.engine.compiling.feeds import Feed
 from hpes.engine.compiling.instructions import Block, Call, Instruction, Slice
 from hpes.engine.kernels import matrices, vectors
-from hpes.engine.kernels.compiler import Kernel
-from hpes.engine.kernels.simd import LANES
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import Kernel
 
 SHORT_SLICE = 32
 """Shorter slices are copied element by element, all in one merged call."""

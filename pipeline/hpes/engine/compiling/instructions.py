@@ -8,8 +8,8 @@ import numpy as np
 from nengo.builder import Operator
 from numpy.typing import ArrayLike, DTypeLike
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out
-from hpes.engine.kernels.simd import VECTOR_BYTES
+from hpes.engine.kernels.jit import VECTOR_BYTES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
 
 Step = Callable[[], None]
 

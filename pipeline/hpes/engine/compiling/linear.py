@@ -15,7 +15,7 @@ from hpes.engine.compiling.context import (
 )
 from hpes.engine.compiling.instructions import Block, Slice, padded
 from hpes.engine.kernels import matrices, timing, vectors
-from hpes.engine.kernels.simd import LANES
+from hpes.engine.kernels.jit import LANES
 
 
 def lower_time(context: Context, op: TimeUpdate) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Slice, padded
 from hpes.engine.kernels import vectors
-from hpes.engine.kernels.compiler import In, Out
+from hpes.engine.kernels.jit.kernel import In, Out
 
 SCATTERS = (vectors.scatter, vectors.scatter_add)
 

@@ -11,7 +11,7 @@ from hpes.engine.compiling.context import Context, NoKernelError, is_whole
 from hpes.engine.compiling.feeds import Feed, can_feed
 from hpes.engine.compiling.instructions import Block, padded
 from hpes.engine.kernels import filters, timing, vectors
-from hpes.engine.kernels.simd import LANES
+from hpes.engine.kernels.jit import LANES
 
 LINEAR_FILTERS = (nengo.Lowpass, nengo.Alpha, nengo.LinearFilter)
 

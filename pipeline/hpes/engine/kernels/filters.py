@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
-from hpes.engine.kernels.simd import LANES, fma, load, store, where
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
+lazy from hpes.engine.kernels.jit.simd import fma, load, store, where
 
 NEGLIGIBLE = 1e-100
 """Decaying values are zeroed below this, before they or their products turn denormal and slow."""

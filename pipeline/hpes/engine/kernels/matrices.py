@@ -1,15 +1,16 @@
 """Products of a matrix and a vector.
 
 A matrix is kept transposed, as one padded row for each input, so that the few neurons that spiked
-select whole rows.
+select whole rows. A list of active rows is its length, followed by their indices.
 """
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
-from hpes.engine.kernels.rows import add_rows, list_nonzero
-from hpes.engine.kernels.simd import (
-    LANES,
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
+lazy from hpes.engine.kernels.jit.simd import (
+    append_lanes,
     first_lanes,
     fma,
+    lanes,
     load,
     load_doubles,
     offset,
@@ -18,6 +19,23 @@ from hpes.engine.kernels.simd import (
     total,
     where,
 )
+lazy from hpes.engine.kernels.jit.tiles import TILE, add_tile
+
+
+@inline
+def list_nonzero(active: Out, x: In, n: int) -> None:
+    count = 0
+    for j in range(0, n, LANES):
+        count = append_lanes(offset(active, 1), count, load_doubles(x, j) != 0.0, j)
+    active[0] = count
+
+
+@inline
+def add_rows(y: Out, base: In, matrix: In, stride: int, x: In, active: In, n: int) -> None:
+    """`y[:n] = base[:n] + Σ x[i] matrix[i, :n]` over the active rows `i`."""
+    for j in range(0, n, TILE * lanes(y)):
+        width = min(TILE, (n - j + lanes(y) - 1) // lanes(y))
+        add_tile(offset(y, j), offset(base, j), offset(matrix, j), stride, x, active, width)
 
 
 @inline

@@ -2,10 +2,10 @@
 
 import math
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out
 from hpes.engine.kernels.filters import NEGLIGIBLE
-from hpes.engine.kernels.simd import (
-    LANES,
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
+lazy from hpes.engine.kernels.jit.simd import (
     append_lanes,
     binary_exponent,
     floor,

@@ -11,11 +11,10 @@ W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too s
 `high`, so that a very small learning rate still learns in float32.
 """
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
-from hpes.engine.kernels.matrices import add_widened
-from hpes.engine.kernels.rows import add_rows, list_nonzero
-from hpes.engine.kernels.simd import (
-    LANES,
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
+from hpes.engine.kernels.matrices import add_rows, add_widened, list_nonzero
+lazy from hpes.engine.kernels.jit.simd import (
     fma,
     lanes,
     load,

@@ -1,7 +1,8 @@
 """Learning rules. Each changes the weights by `pre ⊗ drive`, and these compute its `drive`."""
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out
-from hpes.engine.kernels.simd import LANES, fma, load, store
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
+lazy from hpes.engine.kernels.jit.simd import fma, load, store
 
 
 @Kernel

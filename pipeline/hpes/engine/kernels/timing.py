@@ -2,9 +2,11 @@
 
 import math
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out
-from hpes.engine.kernels.simd import LANES, doubles_at, load, offset, store
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
 from hpes.engine.kernels.vectors import copy_unpadded
+lazy from hpes.engine.kernels.jit.native import doubles_at
+lazy from hpes.engine.kernels.jit.simd import load, offset, store
 
 ADDRESS, COUNT = range(2)  # the slots of a probe's `log`
 

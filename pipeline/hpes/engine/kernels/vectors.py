@@ -1,7 +1,8 @@
 """Copies and arithmetic, element by element."""
 
-from hpes.engine.kernels.compiler import In, InOut, Kernel, Out, inline
-from hpes.engine.kernels.simd import LANES, first_lanes, fma, load, store, where
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
+lazy from hpes.engine.kernels.jit.simd import first_lanes, fma, load, store, where
 
 
 @Kernel

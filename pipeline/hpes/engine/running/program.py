@@ -18,7 +18,7 @@ from hpes.engine.compiling.feeds import can_feed
 from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Step
 from hpes.engine.compiling.lowering import Graph, lower
 from hpes.engine.kernels import timing
-from hpes.engine.kernels.compiler import In
+from hpes.engine.kernels.jit.kernel import In
 from hpes.engine.running import python_steps
 from hpes.engine.running.probes import Recording
 from hpes.engine.running.signals import LiveSignals, Signals

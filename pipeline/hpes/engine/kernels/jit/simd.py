@@ -16,8 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-VECTOR_BYTES = 64
-LANES = 8  # of float64
+from hpes.engine.kernels.jit import LANES, VECTOR_BYTES
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
@@ -274,13 +273,3 @@ def append_lanes(typing: Any, indices: Any, count: Any, mask: Any, first: Any) -
 def offset(typing: Any, pointer: Any, count: Any) -> Any:
     """A pointer to `pointer[count]`."""
     return pointer(pointer, types.int64), lambda _, builder, __, at: builder.gep(at[0], at[1:])
-
-
-@intrinsic
-def doubles_at(typing: Any, address: Any) -> Any:
-    """A pointer to the float64 values at an address."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.inttoptr(values[0], ir.DoubleType().as_pointer())
-
-    return types.CPointer(types.float64)(types.int64), generate

@@ -1,54 +1,32 @@
 """Weighted sums of a matrix's rows, where large models spend nearly all their time.
 
-A list of active rows is its length, followed by their indices. The sums for a tile of columns stay
-in registers while every row is added, so each weight costs one load. The tile's width changes no
-result. Numba cannot loop over registers, so the tile is written in LLVM's own terms.
+The sums for a tile of columns stay in registers while every row is added, so each weight costs one
+load. The tile's width changes no result. Numba cannot loop over registers, so the tile is written
+in LLVM's own terms.
 """
 
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic
 
-from hpes.engine.kernels.compiler import In, Out, inline
-from hpes.engine.kernels.simd import (
-    LANES,
-    append_lanes,
+from hpes.engine.kernels.jit.cache import processor
+from hpes.engine.kernels.jit.simd import (
     call_llvm,
-    lanes,
-    load_doubles,
-    offset,
     register_at,
     registers_of,
     repeated,
 )
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-TILE = 20 if "+avx512f" in _FEATURES else 6
+TILE = 20 if "+avx512f" in processor().features else 6
 """How many vectors fit the processor's registers, with room to spare."""
 
 _I64 = ir.IntType(64)
 
 
-@inline
-def list_nonzero(active: Out, x: In, n: int) -> None:
-    count = 0
-    for j in range(0, n, LANES):
-        count = append_lanes(offset(active, 1), count, load_doubles(x, j) != 0.0, j)
-    active[0] = count
-
-
-@inline
-def add_rows(y: Out, base: In, matrix: In, stride: int, x: In, active: In, n: int) -> None:
-    """`y[:n] = base[:n] + Σ x[i] matrix[i, :n]` over the active rows `i`."""
-    for j in range(0, n, TILE * lanes(y)):
-        width = min(TILE, (n - j + lanes(y) - 1) // lanes(y))
-        _add_tile(offset(y, j), offset(base, j), offset(matrix, j), stride, x, active, width)
-
-
 @intrinsic
-def _add_tile(
+def add_tile(
     typing: Any, y: Any, base: Any, matrix: Any, stride: Any, x: Any, active: Any, width: Any
 ) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
