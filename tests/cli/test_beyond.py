@@ -94,7 +94,7 @@ def test_only_the_best_point_meets_the_test_digits(tmp_path, monkeypatch):
         assert params["test"]
         return {"validation_accuracy": 0.5, "test_accuracy": 0.25 if params["control"] else 0.75}
 
-    monkeypatch.setattr("hpes.tasks.mnist.verify", lambda folder: None)
+    monkeypatch.setattr("hpes.tasks.digits.mnist.verify", lambda folder: None)
     table = findings(Topic.DIGITS, objective, tmp_path, mnist=tmp_path)
     assert list(table.query("network == 'learned' and split == 'test'").percent) == [75] * 5
     assert "test" not in load_config("beyond/digits").fixed

@@ -22,36 +22,73 @@ def test_an_unknown_task_is_not_found():
     assert tasks.find("my_model.py:objective") is None
 
 
-def test_checking_parameters_does_not_load_nengo():
-    code = (
-        "import sys, hpes.tasks as t; t.find('binding').resolve({}); print('nengo' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+def test_finding_and_checking_a_task_does_not_load_nengo():
+    code = """
+import sys, hpes
+from hpes.tasks import NAMES, find
+for task in [*map(find, NAMES), hpes.function_task(sum, 2)]:
+    for method in (task.comparisons, task.derived, task.describe, task.check_machine):
+        method(task.resolve({}))
+print({"nengo", "scipy", "sklearn"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"learning_rte": 0.1}, "learning_rte = 0.1: .*Did you mean learning_rate"),
-        ({"zzz": 1}, "zzz = 1: .*takes neurons_per_dimension"),
+        ({"learning_rte": 0.1}, "learning_rte = 0.1; .*did you mean learning_rate"),
+        ({"zzz": 1}, "zzz = 1; choose from neurons_per_dimension"),
         ({"supervision_ratio": 1.5}, "supervision_ratio = 1.5"),
         ({"learning_rate": -0.1}, "learning_rate = -0.1"),
-        ({"learning_rate": float("nan")}, "learning_rate = nan"),
-        ({"learning_rate": True}, "learning_rate = True"),
+        ({"learning_rate": float("nan")}, "learning_rate = NaN"),
+        ({"learning_rate": True}, "learning_rate = true"),
         ({"learning_rate": 0.1, "supervised_rate": 0.2}, "supervised_rate = 0.2: give one"),
         ({"supervised_rate": 0.2, "supervision_ratio": 0}, "supervision_ratio above 0"),
         ({"dimensions": 2.5}, "dimensions = 2.5"),
-        ({"protocol": "heldout"}, "protocol = 'heldout'.*'held-out'"),
+        ({"protocol": "heldout"}, 'protocol = "heldout".*held-out'),
         ({"protocol": "paper", "presentation_time": 0.2}, "presentation_time = 0.2"),
         ({"pre_intercept_low": 0.9}, "pre_intercept_low = 0.9.*pre_intercept_high = 0.408"),
-        ({"neurons_per_dimension": 10**6}, "neurons_per_dimension = 1000000.*GB"),
-        ({"dimensions": 10**9}, "dimensions = 1000000000.*GB"),
-        ({"learning_time": 1e9, "presentation_time": 0.002}, r"learning_time = 1e\+09.*GB"),
+        ({"dimensions": 10**9}, "dimensions = 1000000000.*10000"),
+        ({"post_intercept_low": 1}, "post_intercept_low = 1 must be below 1"),
     ],
 )
 def test_a_bad_parameter_is_refused_by_key_and_value(params, message):
     with pytest.raises(UserError, match=message):
         BINDING.resolve(params)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [
+        ("binding", {"neurons_per_dimension": 10**6}),
+        ("binding", {"dimensions": 10_000}),
+        ("binding", {"learning_time": 10**9, "presentation_time": 0.002}),
+        ("digits", {"neurons_per_dimension": 10**6}),
+        ("unsupervised", {"neurons_per_dimension": 10**6}),
+    ],
+)
+def test_too_large_a_run_resolves_anywhere_and_is_refused_where_it_would_run(name, params):
+    task = tasks.find(name)
+    resolved, message = task.resolve(params), "{} = {}.*GB".format(*next(iter(params.items())))
+    with pytest.raises(UserError, match=message):
+        task.check_machine(resolved)
+    with pytest.raises(UserError, match=message):
+        task.objective(resolved, 0)
+    task.check_machine(task.resolve({}))
+
+
+@pytest.mark.parametrize(
+    ("params", "is_priced"),
+    [
+        ({}, True),
+        ({"neuron_cost": 0}, False),
+        ({"protocol": "paper"}, False),
+        ({"protocol": "paper", "neuron_cost": 0.2}, True),
+    ],
+)
+def test_a_description_mentions_the_price_on_neurons_only_if_there_is_one(params, is_priced):
+    assert ("price" in BINDING.describe(BINDING.resolve(params)).loss) == is_priced
 
 
 def test_numbers_from_samplers_get_their_proper_types():
@@ -62,8 +99,7 @@ def test_numbers_from_samplers_get_their_proper_types():
 
 def test_defaults_that_depend_on_other_parameters_stay_open():
     resolved = BINDING.resolve({}) | {"dimensions": 8}
-    settings = BINDING.objective.trial(resolved, 0).settings
-    assert settings.pre_intercepts == (0.5 / 4, 1 / 4)
+    assert BINDING.objective.trial(resolved, 0).given.intercepts("pre") == (0.5 / 4, 1 / 4)
 
 
 @pytest.mark.parametrize("rate", [{"learning_rate": 0.004}, {"supervised_rate": 0.001}])
@@ -77,5 +113,7 @@ def test_a_winner_is_compared_with_the_control_and_with_pes_at_its_supervised_ra
 
 
 def test_whichever_rate_was_not_given_is_derived():
-    assert BINDING.derived({"learning_rate": 0.004, "supervision_ratio": 0.25}) == {"κS": 0.001}
-    assert BINDING.derived({"supervised_rate": 0.001, "supervision_ratio": 0.25}) == {"κ": 0.004}
+    for given, derived in ("learning_rate", {"κS": 0.001}), ("supervised_rate", {"κ": 0.016}):
+        assert (
+            BINDING.derived(BINDING.resolve({given: 0.004, "supervision_ratio": 0.25})) == derived
+        )

@@ -6,7 +6,7 @@ import typer
 
 from hpes.cli.running import run_app
 from hpes.cli.studies import make_folder
-from hpes.tasks import mnist
+from hpes.tasks.digits import mnist
 
 app = typer.Typer(add_completion=False)
 

@@ -1,39 +1,37 @@
 """The built-in tasks: parameters and a seed in, measures out.
 
-Each task's module loads on demand, and Nengo only when something is simulated.
+`functions` and `digits` teach the one `circuit`, and `experiments` study spiking BCM alone. A task
+loads when it is asked for, and Nengo only when something is simulated.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from hpes.task import Task
-
-if TYPE_CHECKING:
-    from hpes.tasks.functions import function_task
+lazy from hpes.tasks.digits import DIGITS
+lazy from hpes.tasks.experiments.spike_timing import STDP, STDP_FREQUENCY
+lazy from hpes.tasks.experiments.unsupervised import UNSUPERVISED
+lazy from hpes.tasks.functions import BINDING, TRANSMISSION, function_task
 
 __all__ = ["NAMES", "find", "function_task"]
 
-_HOMES = {
-    "transmission": ("functions", "TRANSMISSION"),
-    "binding": ("functions", "BINDING"),
-    "digits": ("digits", "DIGITS"),
-    "unsupervised": ("unsupervised", "UNSUPERVISED"),
-    "stdp": ("spike_timing", "STDP"),
-    "stdp-frequency": ("spike_timing", "STDP_FREQUENCY"),
+_TASKS = {
+    "transmission": lambda: TRANSMISSION,
+    "binding": lambda: BINDING,
+    "digits": lambda: DIGITS,
+    "unsupervised": lambda: UNSUPERVISED,
+    "stdp": lambda: STDP,
+    "stdp-frequency": lambda: STDP_FREQUENCY,
 }
 
-NAMES = tuple(_HOMES)
+NAMES = tuple(_TASKS)
 
 
 def find(name: str) -> Task | None:
-    """The built-in task of that name, if there is one."""
-    if name not in _HOMES:
-        return None
-    module, attribute = _HOMES[name]
-    return getattr(import_module(f"hpes.tasks.{module}"), attribute)
+    """The built-in task of that name, if there is one.
 
+    Args:
+        name: One of `NAMES`.
 
-def __getattr__(name: str) -> Any:
-    if name != "function_task":
-        raise AttributeError(f"module 'hpes.tasks' has no attribute {name!r}")
-    return import_module("hpes.tasks.functions").function_task
+    Example:
+        >>> find("binding").objective({"learning_time": 5}, 0)["error"] < 1
+        True
+    """
+    return _TASKS[name]() if name in _TASKS else None

@@ -1,4 +1,4 @@
-"""The paper's learning circuit, as parts for a Nengo network.
+"""The paper's learning circuit, which every learning task teaches.
 
     input → pre ══ learned ══> post
     target ──── −1 ──> error <───┘        error drives the rule
@@ -6,15 +6,18 @@
 `error` holds actual − target, as Nengo 4 has it; the paper's E is its negative.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 import nengo
 import numpy as np
 
-import hpes
-from hpes.tasks.parameters import Learning
-from hpes.tasks.populations import on_one_thread
+from hpes import engine
+from hpes.rule import HPES
+from hpes.tasks.parameters import CircuitParameters
+from hpes.tasks.populations import full_weights, on_one_thread, population
+from hpes.tasks.schedule import Schedule
 from hpes.tasks.seeds import nengo_seed, stream
 from hpes.tasks.signals import DT, Array
 
@@ -24,7 +27,118 @@ ERROR_SYNAPSE = nengo.Alpha(0.005)  # two 5 ms lowpasses
 TEACHER_SYNAPSE = nengo.Alpha(0.0125)  # as slow as the way from the input through post to error
 INHIBITION = 100.0  # radii: silences a population whatever else drives it
 
-Simulator = Callable[..., Any]
+REPLAY_STEPS = 2000
+REPLAY_NEURONS = 50
+
+type Simulator = Callable[..., Any]
+
+
+class Circuit(ABC):
+    """The network of one run, ready for either simulator.
+
+    It starts as `input → pre` and `post`. A task joins the two with `connect_control`, or with
+    `connect_learning` and a teacher, and says how to `measure` the result.
+    """
+
+    def __init__(
+        self,
+        given: CircuitParameters,
+        seed: int,
+        schedule: Schedule,
+        inputs: Array,
+        targets: Array,
+        steps_per_input: int,
+    ) -> None:
+        self.given, self.seed, self.schedule = given, seed, schedule
+        self.targets, self.steps_per_input = targets, steps_per_input
+        with nengo.Network(seed=nengo_seed(seed, "network")) as self.network:
+            self.input = present("input", inputs, steps_per_input)
+            self.pre = self._population("pre", inputs.shape[1], given.pre_radius)
+            self.post = self._population("post", targets.shape[1], given.post_radius)
+            # Decoded once, however many read it.
+            self.output = nengo.Node(size_in=self.post.dimensions, label="post output")
+            nengo.Connection(self.post, self.output, synapse=None)
+            nengo.Connection(self.input, self.pre, synapse=SYNAPSE)
+
+    def connect_control(self, decoders: Array, synapse: nengo.Lowpass = LEARNED_SYNAPSE) -> None:
+        """Fixed least-squares weights in place of learning, and no `error`."""
+        with self.network:
+            self.connection = nengo.Connection(
+                self.pre.neurons, self.post, transform=decoders, synapse=synapse
+            )
+
+    def connect_learning(self, rate: Array | None) -> None:
+        """Random weights that hPES changes to shrink `error`. `rate` scales κ in each tick."""
+        given, schedule = self.given, self.schedule
+        with self.network:
+            self.error = self._population("error", self.post.dimensions, given.error_radius)
+            nengo.Connection(self.output, self.error, synapse=SYNAPSE)
+            node = None if rate is None else present("modulation", rate, schedule.steps_per_tick)
+            ratio, exponent = given.supervision_ratio, given.gain_exponent
+            rule = HPES(given.kappa, ratio, gain_exponent=exponent, modulation=node)
+            weights = random_weights(self.seed, self.pre, self.post, given.initial_weight)
+            self.connection = connect_neurons(self.seed, self.pre, self.post, weights, rule)
+            nengo.Connection(self.error, self.connection.learning_rule, synapse=ERROR_SYNAPSE)
+            # Once, at the end: half a step early, or rounding could put the sample a step late.
+            last_step = (schedule.steps - 0.5) * DT
+            self._weights = nengo.Probe(self.connection, "weights", sample_every=last_step)
+
+    def teach_exactly(self, targets: Array) -> None:
+        """Subtracts each input's target from `error`."""
+        with self.network:
+            teacher = present("teacher", -targets, self.steps_per_input)
+            nengo.Connection(teacher, self.error, synapse=TEACHER_SYNAPSE)
+
+    def teach_from_pre(self, decoders: Array) -> None:
+        """Subtracts from `error` the target as it is decoded from `pre`."""
+        with self.network:
+            nengo.Connection(self.pre.neurons, self.error, transform=-decoders, synapse=SYNAPSE)
+
+    def silence_error_in_tests(self) -> None:
+        with self.network:
+            gate = present("gate", self.schedule.testing() * 1.0, self.schedule.steps_per_tick)
+            inhibition = np.full((self.error.n_neurons, 1), -INHIBITION)
+            nengo.Connection(gate, self.error.neurons, transform=inhibition, synapse=None)
+
+    @abstractmethod
+    def measure(self, simulator: Simulator | None) -> dict[str, Any]:
+        """Runs the whole schedule, and scores its tests."""
+
+    def replay(self, simulator: Simulator | None) -> dict[str, Array]:
+        """Runs the whole schedule, and returns arrays to look at.
+
+        `time`, `target` and `output` cover the first 2 s of the final test, as do `spike_times`
+        and `spike_neurons` for up to 50 post neurons. `weights_before` and `weights_after` have
+        a row for each post neuron, and leave out its gain.
+        """
+        with self.network:
+            output = nengo.Probe(self.output, synapse=SYNAPSE)
+            spikes = nengo.Probe(self.post.neurons[:REPLAY_NEURONS])
+        with simulate(self.network, simulator) as sim:
+            *_, final = self.schedule.run(sim)
+            shown = np.array(sim.data[output][:REPLAY_STEPS])
+            steps = final.start * self.schedule.steps_per_tick + np.arange(len(shown))
+            spike_steps, spike_neurons = np.nonzero(sim.data[spikes][:REPLAY_STEPS])
+            return {
+                "time": np.arange(len(shown)) * DT,
+                "target": self.targets[steps // self.steps_per_input % len(self.targets)],
+                "output": shown,
+                "spike_times": spike_steps * DT,
+                "spike_neurons": spike_neurons,
+                "weights_before": self.initial_weights(),
+                "weights_after": self.final_weights(sim),
+            }
+
+    def initial_weights(self) -> Array:
+        transform = self.connection.transform.init
+        return full_weights(transform, self.post) if self.given.control else transform
+
+    def final_weights(self, sim: Any) -> Array:
+        return self.initial_weights() if self.given.control else sim.data[self._weights][-1]
+
+    def _population(self, name: str, dimensions: int, radius: float) -> nengo.Ensemble:
+        size = self.given.neurons_per_dimension if name == "pre" else self.given.post_size
+        return population(name, self.seed, size, dimensions, radius, self.given.intercepts(name))
 
 
 @on_one_thread
@@ -32,7 +146,7 @@ def simulate(network: nengo.Network, simulator: Simulator | None) -> Any:
     """Builds `network`, by default for `hpes.Simulator`."""
     # A model of our own has no decoder cache, whose lock parallel workers would wait for.
     model = nengo.builder.Model(DT)
-    return (simulator or hpes.Simulator)(network, dt=DT, model=model, progress_bar=False)
+    return (simulator or engine.Simulator)(network, dt=DT, model=model, progress_bar=False)
 
 
 def present(name: str, rows: Array, steps_per_row: int) -> nengo.Node:
@@ -40,26 +154,13 @@ def present(name: str, rows: Array, steps_per_row: int) -> nengo.Node:
     return nengo.Node(nengo.processes.PresentInput(rows, steps_per_row * DT), label=name)
 
 
-def teach(error: nengo.Ensemble, targets: Array, steps_per_row: int) -> None:
-    """Subtracts each exact target in turn from `error`."""
-    nengo.Connection(present("teacher", -targets, steps_per_row), error, synapse=TEACHER_SYNAPSE)
-
-
-def decoded(ensemble: nengo.Ensemble) -> nengo.Node:
-    """An ensemble's unfiltered value, decoded once however many read it."""
-    output = nengo.Node(size_in=ensemble.dimensions, label=f"{ensemble.label} output")
-    nengo.Connection(ensemble, output, synapse=None)
-    return output
-
-
 def random_weights(seed: int, pre: nengo.Ensemble, post: nengo.Ensemble, limit: float) -> Array:
     """The weights from which learning starts, a row for each post neuron."""
-    shape = (post.n_neurons, pre.n_neurons)
-    return stream(seed, "weights").uniform(-limit, limit, shape)
+    return stream(seed, "weights").uniform(-limit, limit, (post.n_neurons, pre.n_neurons))
 
 
 def connect_neurons(
-    seed: int, pre: nengo.Ensemble, post: nengo.Ensemble, weights: Array, rule: hpes.HPES | None
+    seed: int, pre: nengo.Ensemble, post: nengo.Ensemble, weights: Array, rule: HPES | None
 ) -> nengo.Connection:
     """A full matrix of weights, which do not include the post neurons' gains."""
     return nengo.Connection(
@@ -70,38 +171,3 @@ def connect_neurons(
         learning_rule_type=rule,
         seed=nengo_seed(seed, "thresholds"),
     )
-
-
-def connect_learning(
-    seed: int,
-    pre: nengo.Ensemble,
-    post: nengo.Ensemble,
-    error: nengo.Ensemble,
-    learning: Learning,
-    initial_weight: float,
-    gain_exponent: float,
-    modulation: nengo.Node | None,
-) -> nengo.Connection:
-    """Random weights from `pre` to `post`, which hPES changes so as to shrink `error`."""
-    rule = hpes.HPES(
-        learning.kappa,
-        learning.supervision_ratio,
-        gain_exponent=gain_exponent,
-        modulation=modulation,
-    )
-    weights = random_weights(seed, pre, post, initial_weight)
-    learned = connect_neurons(seed, pre, post, weights, rule)
-    nengo.Connection(error, learned.learning_rule, synapse=ERROR_SYNAPSE)
-    return learned
-
-
-def silence(ensemble: nengo.Ensemble, gate: nengo.Node) -> None:
-    """Inhibits every neuron of `ensemble` while `gate` is 1."""
-    inhibition = np.full((ensemble.n_neurons, 1), -INHIBITION)
-    nengo.Connection(gate, ensemble.neurons, transform=inhibition, synapse=None)
-
-
-def probe_weights(connection: nengo.Connection, steps: int) -> nengo.Probe:
-    """A probe that samples once, at step `steps`."""
-    # Half a step early, or rounding in `sample_every / dt` could put the sample one step late.
-    return nengo.Probe(connection, "weights", sample_every=(steps - 0.5) * DT)

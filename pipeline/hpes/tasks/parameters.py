@@ -1,69 +1,57 @@
-"""How tasks check their parameters, and the parameters that every learning task has."""
+"""How tasks check their parameters, and the parameters of the learning circuit."""
 
-from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-import psutil
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from hpes.errors import UserError
-from hpes.task import Params
+from hpes.machine import usable_memory
+from hpes.task import Params, plain
+from hpes.tasks.signals import DT
+from hpes.validation import Table, explain
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
+Dimensions = Annotated[int, Field(ge=1, le=10_000)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Decay = Annotated[float, Field(ge=1, le=1e9)]
-GainExponent = Annotated[float, Field(ge=-2, le=2)]
 Intercept = Annotated[float, Field(ge=-1, le=1)]
 
+OPEN: Any = None
+"""The default of a parameter that follows from the others, which the task then fills in."""
 
-class Parameters(BaseModel):
-    """A task's parameters. Types are strict, so that `true` is never taken for a number."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+class Parameters(Table):
+    """A task's parameters."""
 
     @classmethod
-    def check(cls, params: Params) -> Self:
-        """Validates `params`, raising `UserError` with each bad key and its value."""
-        plain = {key: _plain(value) for key, value in params.items()}
+    def check(cls, params: Params, defaults: Params | None = None) -> Self:
+        """Validates `params`, raising `UserError` with the bad key and its value."""
+        optional = {key for key, field in cls.model_fields.items() if field.default is OPEN}
+        # Samplers give whole numbers as floats.
+        given = {
+            key: int(value) if isinstance(value, float) and value.is_integer() else value
+            for key, value in plain((defaults or {}) | params).items()
+            if value is not OPEN or key not in optional
+        }
         try:
-            return cls.model_validate(plain)
+            return cls.model_validate(given)
         except ValidationError as error:
-            raise UserError("; ".join(cls._explain(e) for e in error.errors())) from None
+            raise UserError(explain(error)) from None
 
     @classmethod
     def resolve(cls, params: Params) -> Params:
         """`params`, checked, with every default filled in."""
-        return cls.check(params).model_dump()
-
-    @classmethod
-    def _explain(cls, error: Any) -> str:
-        key = str(error["loc"][0])
-        given = f"{key} = {error['input']!r}"
-        if error["type"] != "extra_forbidden":
-            return f"{given}: {error['msg'].removeprefix('Input ')}"
-        if nearest := get_close_matches(key.lower(), cls.model_fields, n=1):
-            return f"{given}: unknown parameter. Did you mean {nearest[0]}?"
-        return f"{given}: unknown parameter. The task takes {', '.join(cls.model_fields)}"
+        return dict(cls.check(params))
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's scalars and whole floats, as samplers produce them, count as Python's numbers."""
-    value = value.item() if getattr(value, "shape", None) == () else value
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-class Learning(Parameters):
-    """The size of a network and how it learns."""
+class CircuitParameters(Parameters):
+    """The size of the circuit, the tuning of its neurons, and how it learns."""
 
     neurons_per_dimension: Count = 25
 
     post_neurons_per_dimension: Count | None = None
     """In `post` and `error`, if not as many as in `pre`. They need only carry a vector."""
-
-    post_intercept_low: Intercept = -1.0
-    post_intercept_high: Intercept = 1.0
 
     learning_rate: NonNegative | None = 1e-3
     """κ, in the paper's units."""
@@ -77,11 +65,23 @@ class Learning(Parameters):
     control: bool = False
     """Solve for the weights by least squares instead of learning them."""
 
+    learning_rate_decay: Annotated[float, Field(ge=1, le=1e9)] = OPEN
+    initial_weight: NonNegative = OPEN
+    gain_exponent: Annotated[float, Field(ge=-2, le=2)] = OPEN
+    presentation_time: Annotated[float, Field(ge=2 * DT, le=1e3)] = OPEN
+    pre_radius: Positive = OPEN
+    post_radius: Positive = OPEN
+    error_radius: Positive = OPEN
+    pre_intercept_low: Intercept = OPEN
+    pre_intercept_high: Intercept = OPEN
+    post_intercept_low: Intercept = -1.0
+    post_intercept_high: Intercept = 1.0
+
     @classmethod
-    def check(cls, params: Params) -> Self:
+    def check(cls, params: Params, defaults: Params | None = None) -> Self:
         if params.get("supervised_rate") is not None:
             params = {"learning_rate": None} | params
-        given = super().check(params)
+        given = super().check(params, defaults)
         if (given.learning_rate is None) == (given.supervised_rate is None):
             raise UserError(
                 f"learning_rate = {given.learning_rate} and supervised_rate = "
@@ -92,22 +92,33 @@ class Learning(Parameters):
             raise UserError(
                 f"supervised_rate = {given.supervised_rate:g} needs supervision_ratio above 0"
             )
-        require_ordered("post_intercept", *given.post_intercepts)
         return given
+
+    def filled(self, defaults: Params) -> Self:
+        """With `defaults` for the parameters that were left open."""
+        given = self.model_copy(update={k: v for k, v in defaults.items() if vars(self)[k] is OPEN})
+        for name in ("pre", "post"):
+            low, high = given.intercepts(name)
+            if low > high or low == 1:  # at 1, the gain is infinite
+                raise UserError(
+                    f"{name}_intercept_low = {low:g} must be below 1, "
+                    f"and no more than {name}_intercept_high = {high:g}"
+                )
+        return given
+
+    def intercepts(self, name: str) -> tuple[float, float]:
+        """The range for the population `pre`, or else for `post` and `error`."""
+        if name == "pre":
+            return self.pre_intercept_low, self.pre_intercept_high
+        return self.post_intercept_low, self.post_intercept_high
+
+    def describe_loss(self) -> str:
+        return ""
 
     @property
     def post_size(self) -> int:
         """Neurons per dimension in `post` and in `error`."""
         return self.post_neurons_per_dimension or self.neurons_per_dimension
-
-    @property
-    def post_intercepts(self) -> tuple[float, float]:
-        return self.post_intercept_low, self.post_intercept_high
-
-    def name_size(self) -> str:
-        """The keys and values that set the number of neurons."""
-        keys = ("neurons_per_dimension", "post_neurons_per_dimension")
-        return ", ".join(f"{key} = {value}" for key in keys if (value := getattr(self, key)))
 
     @property
     def kappa(self) -> float:
@@ -116,48 +127,18 @@ class Learning(Parameters):
             return self.learning_rate or 0.0
         return self.supervised_rate / self.supervision_ratio
 
-    @classmethod
-    def comparisons(cls, params: Params) -> dict[str, Params]:
-        """The control, and PES with the same rate of supervised learning."""
-        given = cls.check(params)
-        changes: dict[str, Params] = {"control": {"control": True}}
-        if 0 < given.supervision_ratio < 1:
-            same_rate = {"learning_rate": given.kappa * given.supervision_ratio}
-            changes["S = 1 at the same κS"] = {
-                "supervision_ratio": 1.0,
-                **(same_rate if given.supervised_rate is None else {}),
-            }
-        whole = given.model_dump()
-        return {} if given.control else {label: whole | new for label, new in changes.items()}
 
-    @classmethod
-    def derived(cls, params: Params) -> dict[str, float]:
-        """κS, the rate of the supervised term; or κ, if κS was given."""
-        given = cls.check(params)
-        if given.supervised_rate is not None:
-            return {"κ": given.kappa}
-        return {"κS": given.kappa * given.supervision_ratio}
-
-
-def require_ordered(name: str, low: float, high: float) -> None:
-    """Refuses a range of intercepts that is reversed or holds only 1, where gain is infinite."""
-    if low > high or low == 1:
+def require_memory(needed: float, given: Parameters, *keys: str) -> None:
+    """Refuses what would take more bytes than this process may use, naming the `keys` to blame."""
+    if needed > (usable := usable_memory()):
+        values = [f"{key} = {value:.10g}" for key in keys if (value := getattr(given, key))]
         raise UserError(
-            f"{name}_low = {low:g} must be below 1, and no more than {name}_high = {high:g}"
+            f"{', '.join(values)} would need about {needed / 1e9:,.1f} GB of memory, "
+            f"and this machine allows {usable / 1e9:,.1f} GB"
         )
 
 
-def require_memory(needed: float, cause: str) -> None:
-    """Refuses what would take more bytes than this machine has. `cause` names keys and values."""
-    total = psutil.virtual_memory().total
-    if needed > total:
-        raise UserError(
-            f"{cause} would need about {needed / 1e9:,.0f} GB of memory, "
-            f"and this machine has {total / 1e9:,.0f} GB"
-        )
-
-
-def network_bytes(n_pre: int, n_post: int) -> float:
+def connection_bytes(n_pre: int, n_post: int) -> float:
     """Roughly the peak memory of building and running a connection, learned or solved for."""
     decoding_post = 4 * 5000 * n_post + 2 * min(n_post, 5000) ** 2
     solving = n_pre**2 + 4 * 500 * n_pre

@@ -67,7 +67,7 @@ def solve_decoders(ensemble: nengo.Ensemble, points: Array, targets: Array) -> A
         activity = rates(ensemble, points[piece])
         gram = blas.dsyrk(1.0, activity.T, 1.0, gram, overwrite_c=True)
         projected += activity.T @ targets[piece]
-        highest = max(highest, activity.max())
+        highest = max(highest, float(activity.max()))
     if not highest:
         raise ValueError(f"no neuron of {ensemble.label} fires: lower its intercepts or its radius")
     gram[np.diag_indices(n)] += len(points) * (REGULARISATION * highest) ** 2

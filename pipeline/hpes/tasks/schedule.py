@@ -1,4 +1,4 @@
-"""When a trial learns and when it is tested."""
+"""When a run learns and when it is tested."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 """Named random streams from one root seed.
 
-What a stream yields depends on the root and its name alone. Two trials with the same root share
+What a stream yields depends on the root and its name alone. Two runs with the same root share
 their neurons and input, whatever rule they learn with and whatever else they draw.
 """
 

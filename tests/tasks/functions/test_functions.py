@@ -53,7 +53,7 @@ def test_the_papers_error_signal_is_what_nengo_would_compute_in_the_network():
     params = {"protocol": "paper", "control": True, "learning_time": 7.9, "tests": 1}
     trial = BINDING.objective.trial(params | {"test_time": 0.3, "neurons_per_dimension": 3}, 0)
     with trial.network:
-        bind = trial.settings.target.function
+        bind = trial.target.function
         ideal = nengo.Node(lambda t, x: bind(x), size_in=6)
         nengo.Connection(trial.network.nodes[0], ideal, synapse=0.01)
         probe = trial.protocol.probe(ideal)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from hpes import tasks
-from hpes.tasks import digit_features
-from hpes.tasks.digits import DigitParameters, plan
+from hpes.tasks.digits import features
+from hpes.tasks.digits.model import plan
+from hpes.tasks.digits.parameters import DigitParameters
 
 DIGITS = tasks.find("digits")
 
@@ -11,7 +12,7 @@ DIGITS = tasks.find("digits")
 def test_features_are_unit_pointers_that_owe_nothing_to_held_out_images():
     images = np.random.default_rng(0).integers(256, size=(150, 28, 28), dtype=np.uint8)
     altered = np.concatenate([images[:120], 255 - images[120:]])
-    pointers, others = (digit_features.encode(x, 120) for x in (images, altered))
+    pointers, others = (features.encode(x, 120) for x in (images, altered))
     assert pointers.shape == (150, 50)
     np.testing.assert_allclose(np.linalg.norm(pointers, axis=1), 1, rtol=1e-5)
     np.testing.assert_array_equal(pointers[:120], others[:120])
@@ -19,7 +20,7 @@ def test_features_are_unit_pointers_that_owe_nothing_to_held_out_images():
 
 @pytest.mark.parametrize("test", [False, True])
 def test_no_digit_is_taught_before_it_is_scored_and_test_digits_appear_only_on_request(test):
-    digits = digit_features.load(None)
+    digits = features.load(None)
     order, schedule = plan(DigitParameters(test=test, passes=2.5), digits, 0)
     for window, split in zip(schedule.tests, (digits.validation, digits.test), strict=False):
         assert sorted(order[window]) == list(split) != list(order[window])

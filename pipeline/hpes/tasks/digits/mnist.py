@@ -4,9 +4,9 @@ import gzip
 import hashlib
 import zlib
 from functools import cache
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
+lazy from http.client import HTTPException
+lazy from urllib.request import urlopen
 
 import numpy as np
 from numpy.typing import NDArray

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from hpes import UserError, tasks
-from hpes.tasks import mnist
+from hpes.tasks.digits import mnist
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 28, 28), dtype=np.uint8)
 ARRAYS = dict(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
-from scipy.signal import lfilter
+lazy from scipy.signal import lfilter
 
 from hpes.task import Params, Task
 from hpes.tasks.parameters import Parameters, Positive

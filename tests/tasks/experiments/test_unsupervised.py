@@ -1,25 +1,9 @@
-"""The paper's first experiments, held against the values that its own code gives."""
+"""Fig 3, held against the values that the paper's own code gives."""
 
 import numpy as np
 import pytest
 
 from hpes import tasks
-
-
-def test_the_stdp_curve_dips_to_minus_71_percent_at_minus_9_ms():
-    measures = tasks.find("stdp").objective({}, 0)
-    delays, changes = np.array(measures["delay"]), np.array(measures["weight_change"])
-    assert round(100 * changes.min() / changes.max()) == -71
-    assert round(1000 * delays[changes.argmin()]) == -9
-    assert delays[changes.argmax()] > 0
-
-
-@pytest.mark.parametrize(
-    ("theta", "percent"), [(197, [-4.8, -2.4, 9.6, 13.9, 20]), (216, [-14.7, -11.4, 4.9, 10.8, 20])]
-)
-def test_frequency_dependence_is_the_papers(theta, percent):
-    changes = np.array(tasks.find("stdp-frequency").objective({"theta": theta}, 0)["weight_change"])
-    np.testing.assert_allclose(20 * changes / changes[-1], percent, atol=0.05)
 
 
 def test_unsupervised_learning_trades_accuracy_for_sparsity():

@@ -18,10 +18,10 @@ from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
-from hpes.tasks import mnist
+from hpes.tasks.digits import mnist
+from hpes.tasks.digits.parameters import DIMENSIONS
 from hpes.tasks.signals import Array
 
-DIMENSIONS = 50
 FILTERS = 48
 PATCH = 5  # pixels a side
 STRIDE = 2

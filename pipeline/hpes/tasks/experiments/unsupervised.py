@@ -2,43 +2,44 @@
 
 from typing import Annotated, Any
 
-import nengo
 import numpy as np
 from pydantic import Field
+lazy import nengo
 
-from hpes.rule import HPES
-from hpes.task import Params, Task
-from hpes.tasks import circuit
-from hpes.tasks.parameters import Count, NonNegative, Parameters, network_bytes, require_memory
-from hpes.tasks.populations import full_weights, population, solve_decoders
+from hpes.task import Description, Params, Task
+from hpes.tasks.learning import LABELS
+from hpes.tasks.parameters import (
+    Count,
+    Dimensions,
+    NonNegative,
+    Parameters,
+    connection_bytes,
+    require_memory,
+)
 from hpes.tasks.seeds import nengo_seed, stream
 from hpes.tasks.signals import DT, fourier_signal, gini
+lazy from hpes.rule import HPES
+lazy from hpes.tasks import circuit
+lazy from hpes.tasks.populations import full_weights, population, solve_decoders
 
 PERIOD = 1.0  # seconds: the input's ten components are at 1-10 Hz
 COMPONENTS = 10
 SAMPLES_PER_PERIOD = 4
-INITIAL_THETA = nengo.dists.Uniform(10, 20)  # Hz, times the gain
+INITIAL_THETA = (10, 20)  # Hz, times the gain
 RANDOM_WEIGHT = 1e-3
 PERIODS_PER_POINT = 10
 SHOWN_WEIGHTS = 100
 
 
 class Unsupervised(Parameters):
-    dimensions: Count = 3
+    dimensions: Dimensions = 3
     neurons_per_dimension: Count = 15
     learning_rate: NonNegative = 4e-3
     learning_time: Annotated[int, Field(ge=10, le=10**6, multiple_of=10)] = 200
 
-    @classmethod
-    def resolve(cls, params: Params) -> Params:
-        given = cls.check(params)
-        n = given.dimensions * given.neurons_per_dimension
-        require_memory(
-            2 * network_bytes(n, n),
-            f"neurons_per_dimension = {given.neurons_per_dimension} "
-            f"with dimensions = {given.dimensions}",
-        )
-        return given.model_dump()
+    def require_memory(self) -> None:
+        n = self.dimensions * self.neurons_per_dimension
+        require_memory(2 * connection_bytes(n, n), self, "neurons_per_dimension", "dimensions")
 
 
 def objective(
@@ -51,6 +52,7 @@ def objective(
     the first, and 0 where it is as far from it as the third is on average.
     """
     given = Unsupervised.check(params)
+    given.require_memory()
     size = (seed, given.neurons_per_dimension, given.dimensions)
     signal = fourier_signal(stream(seed, "training"), given.dimensions, COMPONENTS, PERIOD)
 
@@ -61,7 +63,7 @@ def objective(
         weights = initial = full_weights(decoders, learning)
         nengo.Connection(circuit.present("input", signal, 1), pre, synapse=circuit.SYNAPSE)
         nengo.Connection(pre.neurons, control, transform=decoders, synapse=circuit.SYNAPSE)
-        rule = HPES(given.learning_rate, 0.0, theta_initial=INITIAL_THETA)
+        rule = HPES(given.learning_rate, 0.0, theta_initial=nengo.dists.Uniform(*INITIAL_THETA))
         learned = circuit.connect_neurons(seed, pre, learning, initial, rule)
         chance = circuit.random_weights(seed, pre, random, RANDOM_WEIGHT)
         circuit.connect_neurons(seed, pre, random, chance, None)
@@ -98,4 +100,11 @@ def objective(
     }
 
 
-UNSUPERVISED = Task("unsupervised", "1", objective, Unsupervised.resolve)
+UNSUPERVISED = Task(
+    "unsupervised",
+    "1",
+    objective,
+    Unsupervised.resolve,
+    describe=lambda resolved: Description(LABELS),
+    check_machine=lambda resolved: Unsupervised.model_construct(**resolved).require_memory(),
+)

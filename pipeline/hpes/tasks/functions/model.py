@@ -1,0 +1,71 @@
+"""One run of learning a vector function: its network and its measures."""
+
+from math import log2
+from typing import Any
+
+from hpes.task import report_progress
+from hpes.tasks.circuit import Circuit, Simulator, simulate
+from hpes.tasks.functions.parameters import FunctionParameters, Target
+from hpes.tasks.functions.protocols import PROTOCOLS
+from hpes.tasks.populations import solve_decoders
+from hpes.tasks.schedule import Schedule
+from hpes.tasks.signals import Array, gini
+
+FREE_NEURONS_PER_DIMENSION = 25
+"""The size at which the loss equals the error."""
+
+
+class FunctionCircuit(Circuit):
+    """The circuit as it learns `target`, under either protocol."""
+
+    given: FunctionParameters
+
+    def __init__(self, target: Target, given: FunctionParameters, seed: int) -> None:
+        tests = given.tests, given.test_time, given.final_test_time
+        schedule = Schedule.spread(given.tick, given.learning_time, *tests)
+        self.test_times = schedule.learning_times()
+        if given.control and given.protocol == "held-out":
+            # Nothing changes between its tests, and their inputs do not depend on the time.
+            schedule = Schedule.spread(given.tick, 0, *tests)
+        self.target = target
+        self.protocol = protocol = PROTOCOLS[given.protocol](target, given, schedule, seed)
+        inputs, steps = protocol.inputs, protocol.steps_per_input
+        super().__init__(given, seed, schedule, inputs, target.function(inputs), steps)
+
+        with self.network:
+            self.output_probe = protocol.probe(self.output)
+        if given.control:
+            self.connect_control(self._decoders(), protocol.control_synapse)
+            return
+        protocol.connect_learning(self)
+        if given.teacher == "exact":
+            self.teach_exactly(self.targets)
+        else:
+            self.teach_from_pre(self._decoders())
+
+    def measure(self, simulator: Simulator | None) -> dict[str, Any]:
+        with simulate(self.network, simulator) as sim:
+            scores = []
+            for test in self.schedule.run(sim):
+                scores.append(self.protocol.score(test, sim.data[self.output_probe]))
+                if test != self.schedule.tests[-1]:
+                    report_progress(scores[-1]["error"] * self._price())
+            weights = self.final_weights(sim)
+        return {
+            "loss": scores[-1]["error"] * self._price(),
+            **scores[-1],
+            "sparsity": gini(weights),
+            "neurons": self.network.n_neurons,
+            "curve": [score["error"] for score in scores],
+            "curve_time": self.test_times,
+        }
+
+    def _decoders(self) -> Array:
+        points = self.protocol.eval_points
+        return solve_decoders(self.pre, points, self.target.function(points))
+
+    def _price(self) -> float:
+        """The control pays for an `error` population too, so that losses compare as errors do."""
+        pre, post = self.pre, self.post
+        size = (pre.n_neurons + 2 * post.n_neurons) / (pre.dimensions + 2 * post.dimensions)
+        return (1 + self.given.neuron_cost) ** log2(size / FREE_NEURONS_PER_DIMENSION)
