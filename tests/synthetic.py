@@ -6,12 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from hpes.record import Choices, Definition, Range, Run, Score, Study, Trial, Winner
+from hpes.task import Description
 
 HPES_SPACE = {
     "neurons_per_dimension": Range(10, 100, integer=True),
     "learning_rate": Range(1e-5, 1e-1, log=True),
     "supervision_ratio": Range(0.0, 1.0),
 }
+DESCRIPTION = Description(
+    {"supervised_rate": "supervised rate κS", "supervision_ratio": "supervision ratio S"},
+    {"κS": ["learning_rate", "supervision_ratio"]},
+    {"supervised_rate": "κS"},
+)
 FINAL_SEEDS = range(10**6, 10**6 + 10)
 
 
@@ -62,7 +68,7 @@ def study(objective, space, trials, *, name="study", task="task", seeds=1, seed=
         records.append(Trial(number, params, runs, _derived(params)))
     definition = {"fixed": {}, "sampler": "random", **definition}
     defined = Definition(task, "1", space=space, seeds=seeds, seed=seed, **definition)
-    return Study(name, defined, trials, records)
+    return Study(name, defined, trials, records, description=DESCRIPTION)
 
 
 def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, **winner):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+lazy import pyarrow as pa
 
 from hpes.errors import UserError
 
@@ -45,8 +46,6 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def _one_type_a_column(table: pd.DataFrame) -> pd.DataFrame:
     """A Parquet column has one type, so choices such as `[1, "auto"]` become JSON text."""
-    import pyarrow as pa  # only Parquet needs it
-
     typed = table.copy()
     for name in table.columns[table.dtypes == "object"]:
         try:

@@ -6,13 +6,6 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-_NAMES = {
-    "learning_rate": "learning rate κ",
-    "n_neurons": "number of neurons",
-    "supervised_rate": "supervised rate κS",
-    "supervision_ratio": "supervision ratio S",
-}
-
 
 def number(value: float, digits: int = 3) -> str:
     """Rounded to significant digits, though never to the left of the decimal point."""
@@ -48,7 +41,7 @@ def cell(value: Any) -> str:
 
 def name(key: str) -> str:
     """A parameter's or a measure's name, for the middle of a sentence."""
-    return _NAMES.get(key) or key.replace("_", " ").strip() or key
+    return key.replace("_", " ").strip() or key
 
 
 def capital(text: str) -> str:

@@ -4,10 +4,10 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from hpes_analysis.intervals import summarise
 from hpes_analysis.paper.claims import cell
 from hpes_analysis.paper.exhibit import CONTROL, Exhibit, Studies, draw_band
-from hpes_analysis.style import BLUE, GREY, INK, PALETTE, new_figure
+from hpes_analysis.plotting.style import BLUE, GREY, INK, PALETTE, new_figure
+from hpes_analysis.statistics.intervals import summarise
 
 DIMENSIONS = (8, 16, 32)
 NEEDS = tuple(f"binding-{d}d" for d in DIMENSIONS)

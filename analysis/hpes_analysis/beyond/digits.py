@@ -6,11 +6,11 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from hpes_analysis.intervals import summarise
 from hpes_analysis.paper.claims import cell
 from hpes_analysis.paper.digits import PUBLISHED_PERCENT
 from hpes_analysis.paper.exhibit import CONTROL, HPES, Exhibit, Studies
-from hpes_analysis.style import BLUE, COLUMN_WIDTH, GREY, INK, new_figure
+from hpes_analysis.plotting.style import BLUE, COLUMN_WIDTH, GREY, INK, new_figure
+from hpes_analysis.statistics.intervals import summarise
 
 LEARNED = "learned"
 

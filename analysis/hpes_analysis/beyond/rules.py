@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from hpes.record import Score, Study
-from hpes_analysis.intervals import bootstrap, ratio
 from hpes_analysis.paper.claims import cell
 from hpes_analysis.paper.exhibit import HPES, PES, Exhibit, Studies
-from hpes_analysis.style import SEQUENTIAL, new_figure
+from hpes_analysis.plotting.style import SEQUENTIAL, new_figure
+from hpes_analysis.statistics.intervals import bootstrap, ratio
 
 CASES = {
     "3d": "3 dimensions",

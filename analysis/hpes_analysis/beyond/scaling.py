@@ -11,7 +11,7 @@ from hpes.errors import UserError
 from hpes.record import Study
 from hpes_analysis.paper.claims import cell
 from hpes_analysis.paper.exhibit import Exhibit, Studies
-from hpes_analysis.style import BAND_ALPHA, BLUE, GREY, SEQUENTIAL, new_figure
+from hpes_analysis.plotting.style import BAND_ALPHA, BLUE, GREY, SEQUENTIAL, new_figure
 
 CRITERION = 0.9  # of similarity
 SPAUN_DIMENSIONS = 512

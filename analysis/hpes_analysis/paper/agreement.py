@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hpes_analysis.intervals import Interval, bootstrap
 from hpes_analysis.paper import learning, sparsity
 from hpes_analysis.paper.claims import cell
 from hpes_analysis.paper.exhibit import CONTROL, HPES, PES, TASKS, Exhibit, Studies, reference
+from hpes_analysis.statistics.intervals import Interval, bootstrap
 
 MAX_STANDARD_ERRORS = 3
 Z95 = 1.96

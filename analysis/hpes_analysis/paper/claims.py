@@ -8,7 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from hpes import wording
-from hpes_analysis.intervals import Interval
+from hpes_analysis.statistics.intervals import Interval
 
 HOLDS, FAILS, UNDECIDED, NOT_TESTED = "holds", "does not hold", "undecided", "not tested"
 UNKNOWN = Interval(nan, nan, nan)

@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from hpes.record import Trial
-from hpes_analysis.intervals import Interval, bootstrap, difference
 from hpes_analysis.paper.claims import UNKNOWN, Claim, cell
 from hpes_analysis.paper.exhibit import CONTROL, HPES, PES, Exhibit, Studies
 from hpes_analysis.paper.learning import trials_by_rule
+from hpes_analysis.statistics.intervals import Interval, bootstrap, difference
 
 SPAUN = "Spaun's cleanup memory"
 PUBLISHED_PERCENT = {SPAUN: 94.0, PES: 96.31, HPES: 98.47}

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from hpes.record import Run, Study
 from hpes_analysis.export import write_csv
-from hpes_analysis.saving import SavedFigure, save_figure
-from hpes_analysis.style import BAND_ALPHA, BLUE, GREEN, GREY, VERMILION, publication_style
+from hpes_analysis.plotting.saving import SavedFigure, save_figure
+from hpes_analysis.plotting.style import BAND_ALPHA, BLUE, GREEN, GREY, VERMILION, publication_style
 
 Studies = Mapping[str, Study]
 """By the name of their config."""

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from hpes.record import Study, Trial
-from hpes_analysis.intervals import Interval, bootstrap, ratio, summarise
 from hpes_analysis.paper.claims import Claim
 from hpes_analysis.paper.exhibit import (
     COLOURS,
@@ -27,7 +26,8 @@ from hpes_analysis.paper.exhibit import (
     draw_band,
     reference,
 )
-from hpes_analysis.style import GREY, new_figure
+from hpes_analysis.plotting.style import GREY, new_figure
+from hpes_analysis.statistics.intervals import Interval, bootstrap, ratio, summarise
 
 TIME = "learning_time_s"
 LATE_FROM = {"transmission": 25.0, "binding": 60.0}  # seconds of learning

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from hpes.record import Run, Winner
-from hpes_analysis.intervals import bootstrap, ratio
 from hpes_analysis.paper.claims import UNKNOWN, Claim, cell
 from hpes_analysis.paper.exhibit import (
     COLOURS,
@@ -24,7 +23,8 @@ from hpes_analysis.paper.exhibit import (
     Studies,
     reference,
 )
-from hpes_analysis.style import GREY, INK, new_figure
+from hpes_analysis.plotting.style import GREY, INK, new_figure
+from hpes_analysis.statistics.intervals import bootstrap, ratio
 
 RULES = (PES, HPES)
 SAMPLINGS = {"fig5": "TPE search", "draws": "random draws"}

@@ -5,7 +5,6 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from hpes_analysis.intervals import bootstrap, summarise
 from hpes_analysis.paper.claims import Claim
 from hpes_analysis.paper.exhibit import (
     OURS,
@@ -16,7 +15,8 @@ from hpes_analysis.paper.exhibit import (
     draw_band,
     reference,
 )
-from hpes_analysis.style import BLUE, INK, VERMILION, new_figure
+from hpes_analysis.plotting.style import BLUE, INK, VERMILION, new_figure
+from hpes_analysis.statistics.intervals import bootstrap, summarise
 
 CURVES = {"accuracy": "accuracy_curve", "gini": "sparsity_curve"}
 LABELS = {"accuracy": "Accuracy of transmission", "gini": "Sparsity of the weights (Gini index)"}

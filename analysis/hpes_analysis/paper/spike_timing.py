@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize import curve_fit
 from scipy.stats import pearsonr
 
-from hpes_analysis.intervals import Interval
 from hpes_analysis.paper.claims import Claim
 from hpes_analysis.paper.exhibit import OURS, Exhibit, Studies, reference
-from hpes_analysis.style import BLUE, COLUMN_WIDTH, GREY, INK, VERMILION, new_figure
+from hpes_analysis.plotting.style import BLUE, COLUMN_WIDTH, GREY, INK, VERMILION, new_figure
+from hpes_analysis.statistics.intervals import Interval
 
 BI_POO, KIRKWOOD, FIT = "Bi & Poo (2001)", "Kirkwood et al. (1996)", "exponential fit"
 DELAY, FREQUENCY, CHANGE = "post_minus_pre_ms", "frequency_hz", "weight_change_percent"

@@ -12,7 +12,10 @@ from threadpoolctl import threadpool_limits
 from hpes.record import Study
 from hpes_analysis.export import write_csv
 from hpes_analysis.page import write_page
-from hpes_analysis.report import (
+from hpes_analysis.plotting.saving import SavedFigure, save_figure
+from hpes_analysis.plotting.style import publication_style
+from hpes_analysis.report.section import Section
+from hpes_analysis.report.sections import (
     comparison,
     curves,
     failures,
@@ -25,10 +28,7 @@ from hpes_analysis.report import (
     size,
     winner,
 )
-from hpes_analysis.report.section import Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.saving import SavedFigure, save_figure
-from hpes_analysis.style import publication_style
 
 _QUESTIONS = (
     winner.winner,

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from hpes import wording
 from hpes.record import Score
-from hpes_analysis.intervals import Interval
-from hpes_analysis.report import marks
-from hpes_analysis.style import GREY, PAGE_WIDTH, new_figure
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import GREY, PAGE_WIDTH, new_figure
+from hpes_analysis.statistics.intervals import Interval
 
 COLUMNS = ["label", "quantity", "seed", "value", "low", "high"]
 """`quantity` is `loss` or `difference`. A row without a seed is a mean, with its interval."""

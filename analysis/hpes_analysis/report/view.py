@@ -1,5 +1,6 @@
 """A study as the sections of the report see it."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -7,17 +8,9 @@ import pandas as pd
 from hpes import wording
 from hpes.record import Definition, Range, Run, Score, Study, Trial
 from hpes.stores.tables import Columns, trials_table
-from hpes_analysis.stopped import estimated_losses
-from hpes_analysis.surrogate import (
-    MAX_INPUTS,
-    PRODUCT,
-    RATE,
-    RATIO,
-    Surrogate,
-    n_inputs,
-    trials_needed,
-)
-from hpes_analysis.variables import Variable, numbers
+from hpes_analysis.statistics.stopped import estimated_losses
+from hpes_analysis.statistics.surrogate import MAX_INPUTS, Surrogate, n_inputs, trials_needed
+from hpes_analysis.statistics.variables import Variable, numbers
 
 MIN_R_SQUARED = 0.5
 """A model that predicts left-out trials worse than this is not asked anything."""
@@ -65,7 +58,7 @@ class StudyView:
         """Those that can take more than one value."""
         space = self.study.definition.space
         varied = [
-            Variable.parameter(self.table, column, space.get(name))
+            replace(Variable.parameter(self.table, column, space.get(name)), label=self.name(name))
             for name, column in self.columns.params.items()
         ]
         return [parameter for parameter in varied if parameter.high > parameter.low]
@@ -83,10 +76,16 @@ class StudyView:
 
     @cached_property
     def product(self) -> Variable | None:
-        """κS, where both κ and S vary."""
-        if not {RATE, RATIO} <= {p.column for p in self.parameters if not p.categories}:
-            return None
-        return next((variable for variable in self.derived if variable.column == PRODUCT), None)
+        """A derived quantity that is the product of two parameters that vary, such as κS."""
+        numeric = {p.column for p in self.parameters if not p.categories}
+        for variable in self.derived:
+            factors = self.study.description.products.get(variable.column)
+            if factors and numeric.issuperset(factors):
+                return replace(variable, factors=tuple(factors))
+        return None
+
+    def name(self, key: str) -> str:
+        return self.study.description.labels.get(key) or wording.name(key)
 
     @cached_property
     def rivals(self) -> pd.DataFrame:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hpes.record import Definition, Run, Score, Study, Trial, Winner
-from hpes_analysis.intervals import Interval
 from hpes_analysis.paper import digits, learning, searches
 from hpes_analysis.paper.claims import Claim
 from hpes_analysis.paper.exhibit import TASKS
+from hpes_analysis.statistics.intervals import Interval
 
 POINTS = [  # hPES, PES, PES at hPES's κS, and the control
     ({"learning_rate": 4.0, "supervision_ratio": 0.5}, 2.0),

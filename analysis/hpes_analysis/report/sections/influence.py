@@ -6,11 +6,11 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.report import marks
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import BLUE, PAGE_WIDTH, SKY, new_figure
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import BLUE, PAGE_WIDTH, SKY, new_figure
-from hpes_analysis.variables import Variable
+from hpes_analysis.statistics.variables import Variable
 
 _MAX_BEST = 20
 _MAX_PANELS = 12
@@ -88,14 +88,14 @@ def importance(view: StudyView) -> Section | None:
         "variation in a trial left out. An interaction counts for each parameter in it, so the "
         "bars can add up to over 100%." + view.stopped_caption
     )
-    section.plots.append(Plot("importance", importance_figure(table), table, caption))
+    section.plots.append(Plot("importance", importance_figure(table, view), table, caption))
     return section
 
 
 def _ranking(table: pd.DataFrame, view: StudyView) -> str:
     """A bad learning rate can swamp a parameter that still matters near the best point."""
     near = view.loss.to_unit(table["highest"]) - view.loss.to_unit(table["lowest"])
-    names = [wording.name(name) for name in table["parameter"]]
+    names = [view.name(name) for name in table["parameter"]]
     (first, most, _), *rest = zip(names, table["total"].round(2), near, strict=True)
     answer = (
         f"{wording.capital(first)} matters most: over the ranges searched, it has a part in "
@@ -117,14 +117,14 @@ def _reaches(table: pd.DataFrame, label: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[f"The {label}, changing only", "Predicted loss"])
 
 
-def importance_figure(table: pd.DataFrame) -> Figure:
+def importance_figure(table: pd.DataFrame, view: StudyView) -> Figure:
     table = table.head(_MAX_PANELS)
     figure, (ax,) = new_figure(width=0.65 * PAGE_WIDTH, height=0.8 + 0.28 * len(table))
     for share, color, label in (("total", SKY, "in interactions"), ("alone", BLUE, "alone")):
         bars = {"color": color, "label": label, "width": 0.65, "saturation": 1, "linewidth": 0}
         sns.barplot(table, x=share, y="parameter", errorbar=None, legend=False, ax=ax, **bars)
     ax.bar_label(ax.containers[0], fmt="{:.0%}", padding=3, fontsize=7.5)
-    marks.name_rows(ax, [wording.capital(wording.name(name)) for name in table["parameter"]])
+    marks.name_rows(ax, [wording.capital(view.name(name)) for name in table["parameter"]])
     ax.set(xlim=(0, 1.1), xlabel="Share of the variation in loss", ylabel=None)
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
     marks.legend(figure)

@@ -9,10 +9,10 @@ from matplotlib import colors
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.report import marks
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import BLUE, DIVERGING, INK, new_figure
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import BLUE, DIVERGING, INK, new_figure
 
 _MAX_DIMENSIONS = 3
 _MAX_LAG = 100  # samples

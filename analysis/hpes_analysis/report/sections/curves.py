@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from hpes import wording
 from hpes.record import Run
-from hpes_analysis.intervals import summarise
-from hpes_analysis.report import marks
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import BAND_ALPHA, PAGE_WIDTH, PALETTE
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import BAND_ALPHA, PAGE_WIDTH, PALETTE
-from hpes_analysis.variables import Variable
+from hpes_analysis.statistics.intervals import summarise
+from hpes_analysis.statistics.variables import Variable
 
 _MAX_CURVES = 4
 _MAX_POINTS = 100  # each has an interval to resample

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+lazy from scipy import stats
 
 CONFIDENCE = 0.95
 RESAMPLES = 4000

@@ -5,8 +5,8 @@ import pytest
 import synthetic
 from hpes.record import Choices, Range
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.surrogate import Surrogate
-from hpes_analysis.variables import Variable
+from hpes_analysis.statistics.surrogate import Surrogate
+from hpes_analysis.statistics.variables import Variable
 
 CUBE = {name: Range(-1, 1) for name in "abc"}
 

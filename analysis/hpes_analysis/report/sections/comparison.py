@@ -1,18 +1,18 @@
 """Which of several studies found the better point."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
-from scipy import stats
+lazy from scipy import stats
 
 from hpes import wording
 from hpes.record import Score, Study
-from hpes_analysis.intervals import CONFIDENCE, Interval
 from hpes_analysis.report.scores import losses_by_seed, scores_figure, scores_table
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
+from hpes_analysis.statistics.intervals import CONFIDENCE, Interval
 
 
 def comparisons(views: list[StudyView]) -> Iterator[Section]:
@@ -49,15 +49,11 @@ def loss_difference(losses: pd.Series, reference: pd.Series) -> tuple[Interval, 
     """
     gaps = (losses - reference).dropna()
     paired = len(gaps) > 1
-    samples = [gaps] if paired else [losses, reference]
     estimate = gaps.mean() if paired else losses.mean() - reference.mean()
-    variances = np.array([sample.var() / len(sample) for sample in samples])
-    if not variances.sum() > 0:  # 0 for a loss without noise; NaN for a single seed
-        return Interval(estimate, *[estimate + variances.sum()] * 2), paired
-    shares = variances / variances.sum()
-    freedom = 1 / np.sum(shares**2 / [len(sample) - 1 for sample in samples])
-    ends = stats.t.interval(CONFIDENCE, freedom, estimate, np.sqrt(variances.sum()))
-    return Interval(estimate, *map(float, ends)), paired
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # at no variance
+        welch = stats.ttest_ind(losses, reference, equal_var=False)
+        test = stats.ttest_1samp(gaps, 0) if paired else welch
+        return Interval(estimate, *map(float, test.confidence_interval(CONFIDENCE))), paired
 
 
 def _compare(task: str, group: dict[str, tuple[Study, Score]], suffix: str) -> Section:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from hpes_analysis.intervals import bootstrap, difference, ratio, summarise
+from hpes_analysis.statistics.intervals import bootstrap, difference, ratio, summarise
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 10, 30, 300])

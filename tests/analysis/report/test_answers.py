@@ -12,17 +12,18 @@ from scipy import stats
 
 import synthetic
 from hpes.record import Choices, Range, Run
-from hpes_analysis.report.comparison import comparisons, loss_difference
-from hpes_analysis.report.curves import trial_curves, winner_curves
-from hpes_analysis.report.failures import failures
-from hpes_analysis.report.history import history
-from hpes_analysis.report.influence import best_values, importance
-from hpes_analysis.report.interaction import interaction, interaction_share
-from hpes_analysis.report.measures import measures
-from hpes_analysis.report.replay import replay
-from hpes_analysis.report.size import front, size
+from hpes.task import Description
+from hpes_analysis.report.sections.comparison import comparisons, loss_difference
+from hpes_analysis.report.sections.curves import trial_curves, winner_curves
+from hpes_analysis.report.sections.failures import failures
+from hpes_analysis.report.sections.history import history
+from hpes_analysis.report.sections.influence import best_values, importance
+from hpes_analysis.report.sections.interaction import interaction, interaction_share
+from hpes_analysis.report.sections.measures import measures
+from hpes_analysis.report.sections.replay import replay
+from hpes_analysis.report.sections.size import front, size
+from hpes_analysis.report.sections.winner import winner
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.report.winner import winner
 
 LINE = {"x": Range(0, 1)}
 SQUARE = {"x": Range(-1, 1), "y": Range(-1, 1)}
@@ -101,15 +102,10 @@ def test_replay_of_a_constant_target_gives_the_distance():
     assert "0.25 from the target in RMS." in ask(replay, won(replay=arrays)).answer
 
 
-def test_loss_is_explained_only_where_it_charges_for_neurons():
-    def priced(params, seed):
-        return {"loss": 0.3, "error": 0.25}
-
-    study = synthetic.study(priced, {"neuron_cost": Choices([0.1])}, 1)
-    assert (
-        "error, here 0.25, times a price" in ask(winner, synthetic.rescored(study, priced)).answer
-    )
-    assert "price" not in ask(winner, won(priced)).answer
+def test_loss_is_explained_in_the_words_of_the_task():
+    described = replace(won(), description=Description(loss="the error times a price"))
+    assert "The loss is the error times a price." in ask(winner, described).answer
+    assert "The loss is" not in ask(winner, won()).answer
 
 
 def test_replay_draws_what_it_has():

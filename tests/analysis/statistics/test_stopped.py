@@ -4,9 +4,9 @@ import pytest
 
 import synthetic
 from hpes.record import Range, Run, Trial
-from hpes_analysis.report.history import history
+from hpes_analysis.report.sections.history import history
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.stopped import estimated_losses
+from hpes_analysis.statistics.stopped import estimated_losses
 
 
 def completed(loss):

@@ -1,4 +1,4 @@
-"""How two parameters act together: learning rate and S, or else the two that matter most."""
+"""How two parameters act together: the factors of a product, or else the two that matter most."""
 
 from dataclasses import replace
 
@@ -8,14 +8,13 @@ from matplotlib import colors
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.report import marks
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import INK, PAGE_WIDTH, SEQUENTIAL, VERMILION, new_figure
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import INK, PAGE_WIDTH, SEQUENTIAL, VERMILION, new_figure
-from hpes_analysis.surrogate import PRODUCT, RATE, RATIO, Surrogate
-from hpes_analysis.variables import Variable
+from hpes_analysis.statistics.surrogate import Surrogate
+from hpes_analysis.statistics.variables import Variable
 
-_SUPERVISED_RATE = "supervised_rate"  # κS, searched in place of κ
 _DOUBT = "standard error (share of the scale)"
 _MAX_DOUBT = 0.1
 _GRID = 61
@@ -31,7 +30,8 @@ def interaction(view: StudyView) -> Section | None:
         return None
     assert view.importances is not None
     ranked = [column for column in view.importances["parameter"] if column in numeric]
-    pairs = [[RATE, RATIO], [_SUPERVISED_RATE, RATIO], ranked[:2]]
+    products, aliases = view.study.description.products, view.study.description.aliases
+    pairs = [*products.values(), *([n, products[p][1]] for n, p in aliases.items()), ranked[:2]]
     x, y = (numeric[column] for column in next(p for p in pairs if numeric.keys() >= set(p)))
 
     table = surface(view.model, view.chosen_row, x, y)
@@ -91,11 +91,11 @@ def _ridge(view: StudyView, losses: np.ndarray, x: Variable, y: Variable) -> str
 
 
 def _product_suffices(view: StudyView, model: Surrogate, product: Variable) -> str:
-    others = [p for p in view.parameters if p.column not in (RATE, RATIO)]
+    others = [p for p in view.parameters if p.column not in product.factors]
     simpler = Surrogate(view.evidence, [*others, product], view.loss)
     match = _grade(_MATCHES, model.r_squared - simpler.r_squared)
     return (
-        f"Their product κS predicts the loss {match} the two do apart "
+        f"Their product {product.name} predicts the loss {match} the two do apart "
         f"(R² of {simpler.r_squared:.2f} against {model.r_squared:.2f})."
     )
 
@@ -128,8 +128,8 @@ def surface_figure(table: pd.DataFrame, x: Variable, y: Variable, view: StudyVie
     failed = _sample(view.table[view.table["state"] == "failed"])
     style = {"color": VERMILION, "marker": "x", "linewidth": 0.7, "alpha": 1, "label": "failed"}
     marks.dots(ax, x.positions(failed), y.positions(failed), **style)
-    if view.product and (product := view.chosen_row[PRODUCT].item()) > 0:
-        label = f"the {view.chosen_label}'s κS"
+    if view.product and (product := view.chosen_row[view.product.column].item()) > 0:
+        label = f"the {view.chosen_label}'s {view.product.name}"
         ax.plot(
             across[0], product / across[0].clip(1e-300), "--", color=INK, linewidth=0.9, label=label
         )

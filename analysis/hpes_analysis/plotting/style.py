@@ -9,8 +9,6 @@ import seaborn as sns
 from matplotlib import rcsetup, style
 from matplotlib.figure import Figure
 
-from hpes_analysis import typeface
-
 # Okabe and Ito's palette for colour-blind readers.
 BLUE = "#0072B2"
 VERMILION = "#D55E00"
@@ -30,6 +28,7 @@ BAND_ALPHA = 0.2  # of the band that shows an interval around a line
 
 _SETTINGS: dict[str, Any] = {
     **sns.axes_style("ticks"),
+    "font.family": "DejaVu Sans",  # it ships with Matplotlib, so every machine has it
     "font.size": 8,
     "text.color": INK,
     "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
@@ -72,7 +71,7 @@ def publication_style() -> Iterator[None]:
     Matplotlib reads its settings both when a figure is built and when it is saved, so do both
     inside. Also works as a decorator.
     """
-    with style.context(["default", _SETTINGS, {"font.family": typeface.families()}]):
+    with style.context(["default", _SETTINGS]):
         yield
 
 

@@ -10,12 +10,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from hpes_analysis.variables import Variable
-
-RATE, RATIO, PRODUCT = "learning_rate", "supervision_ratio", "κS"
+from hpes_analysis.statistics.variables import Variable
 
 MAX_INPUTS = 50
 """Numeric parameters, and categories of the others."""
@@ -41,8 +39,8 @@ def trials_needed(parameters: Sequence[Variable]) -> int:
 class Surrogate:
     """A Gaussian process with a length scale for each parameter, fitted on the loss's own scale.
 
-    Where the loss follows κS, its valley curves across κ and S, and few trials cannot trace that.
-    So `product`, which is κS, is one more input; it is ignored if it does not help.
+    Where the loss follows the product of two parameters, its valley curves across them, and few
+    trials cannot trace that. So `product` is one more input; it is ignored if it does not help.
     """
 
     def __init__(
@@ -138,7 +136,7 @@ class Surrogate:
             for p in self.parameters
         ]
         if self.product:
-            inputs.append(self.product.to_unit(at[RATE] * at[RATIO]))
+            inputs.append(self.product.to_unit(np.prod([at[c] for c in self.product.factors], 0)))
         return np.column_stack(inputs)
 
 

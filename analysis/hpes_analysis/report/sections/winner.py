@@ -1,7 +1,5 @@
 """What won, how good it is, and how it compares with the control."""
 
-import math
-
 import pandas as pd
 
 from hpes import wording
@@ -49,7 +47,8 @@ def _add_rescoring(section: Section, view: StudyView, outcome: Winner) -> None:
             f"{wording.interval(score.loss, score.loss_ci)} on "
             f"{wording.count(len(losses_by_seed(score)), 'seed')} that had no part in choosing it."
         )
-        section.answer += _price(score)
+        if meaning := view.study.description.loss:
+            section.answer += f" The loss is {meaning}."
         section.answer += "".join(f" {_verdict(rival)}" for rival in outcome.comparisons)
         scores = {s.label: s for s in (score, *outcome.comparisons) if s.loss is not None}
         differences = {
@@ -63,7 +62,7 @@ def _add_rescoring(section: Section, view: StudyView, outcome: Winner) -> None:
         section.plots.append(Plot("winner", scores_figure(table), table, caption))
 
     section.notes += [
-        f"The winner's {wording.name(name)} is at the {end} end of its range. "
+        f"The winner's {view.name(name)} is at the {end} end of its range. "
         "If it can go further, widen the range."
         for name, end in outcome.edges.items()
     ]
@@ -76,16 +75,6 @@ def _add_rescoring(section: Section, view: StudyView, outcome: Winner) -> None:
     section.details["Every measure on the new seeds"] = _measures([score, *outcome.comparisons])
     if outcome.rerank:
         section.details["How the winner was chosen"] = _rerank(view, outcome.rerank)
-
-
-def _price(score: Score) -> str:
-    """What the loss means, in the tasks that charge for neurons."""
-    error = score.measures.get("error")
-    if "neuron_cost" not in score.params or not isinstance(error, float) or score.loss is None:
-        return ""
-    if math.isclose(error, score.loss):
-        return ""
-    return f" The loss is the test error, here {wording.number(error)}, times a price on neurons."
 
 
 def _verdict(rival: Score) -> str:

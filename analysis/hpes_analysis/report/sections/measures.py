@@ -5,12 +5,12 @@ from matplotlib.figure import Figure
 
 from hpes import wording
 from hpes.stores.tables import runs_table
-from hpes_analysis.intervals import bootstrap, summarise
-from hpes_analysis.report import marks
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import BLUE, PAGE_WIDTH, new_figure
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import BLUE, PAGE_WIDTH, new_figure
-from hpes_analysis.variables import Variable, numbers
+from hpes_analysis.statistics.intervals import bootstrap, summarise
+from hpes_analysis.statistics.variables import Variable, numbers
 
 _MAX_PANELS = 4  # of measures, and of parameters
 _MAX_INTERVALS = 200  # trials; more bars than this would hide the dots

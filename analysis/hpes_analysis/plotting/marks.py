@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.style import BLUE, GREY, PAGE_WIDTH, PALETTE, VERMILION, new_figure
-from hpes_analysis.variables import Variable
+from hpes_analysis.plotting.style import BLUE, GREY, PAGE_WIDTH, PALETTE, VERMILION, new_figure
+from hpes_analysis.statistics.variables import Variable
 
 _MAX_VECTOR_POINTS = 2000  # more make a PDF slow to write and to open
 

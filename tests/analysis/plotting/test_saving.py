@@ -5,8 +5,8 @@ import matplotlib as mpl
 import pandas as pd
 import pytest
 
-from hpes_analysis.saving import save_figure
-from hpes_analysis.style import new_figure, publication_style
+from hpes_analysis.plotting.saving import save_figure
+from hpes_analysis.plotting.style import new_figure, publication_style
 
 
 def save(out):

@@ -6,11 +6,11 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.report import marks
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import INK
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import INK
-from hpes_analysis.variables import Variable, numbers
+from hpes_analysis.statistics.variables import Variable, numbers
 
 _SIZES = ("neurons_per_dimension", "n_neurons", "neurons")
 _CLOSE = 0.1  # above the lowest error, as a share of it

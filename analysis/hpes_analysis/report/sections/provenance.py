@@ -9,12 +9,10 @@ from hpes.record import FINISHED
 from hpes_analysis.report.section import Section
 from hpes_analysis.report.view import StudyView
 
-_SAMPLERS = {"tpe": "TPE search", "random": "Random search", "grid": "Grid"}
-
 
 def status(view: StudyView) -> str:
     study, definition = view.study, view.study.definition
-    kind = f"{_SAMPLERS.get(definition.sampler, definition.sampler)} of {definition.task}"
+    kind = f"Task {definition.task} · sampler {definition.sampler}"
     finished = int(view.table["state"].isin(FINISHED).sum())
     if study.finished:
         return f"{kind} · {wording.count(finished, 'trial')}"

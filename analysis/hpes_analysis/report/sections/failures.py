@@ -6,7 +6,7 @@ import pandas as pd
 from hpes import wording
 from hpes_analysis.report.section import Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.variables import Variable
+from hpes_analysis.statistics.variables import Variable
 
 _MAX_REASONS = 20
 _MAX_NUMBERS = 8

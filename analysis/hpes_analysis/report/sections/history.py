@@ -1,23 +1,26 @@
 """Whether more trials are likely to help."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.report import marks
+from hpes.record import Choices, Dimension, Study
+from hpes_analysis.plotting import marks
+from hpes_analysis.plotting.style import INK, new_figure
 from hpes_analysis.report.scores import losses_by_seed
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.style import INK, new_figure
-from hpes_analysis.variables import Variable
+from hpes_analysis.statistics.variables import Variable
 
 _MIN_TRIALS = 20
 _SLIGHT = 0.01  # a gain, as a share of the best loss, that is not worth more trials
 
 
 def history(view: StudyView) -> Section | None:
-    if view.scored.empty or view.study.definition.sampler == "grid":
+    if view.scored.empty or _tries_every_point(view.study):
         return None
     table = view.estimated[["number", "state", "loss"]].assign(best=view.scored["loss"].cummin())
     table["best"] = table["best"].ffill()
@@ -25,6 +28,17 @@ def history(view: StudyView) -> Section | None:
     plot = Plot("history", history_figure(table, view), table, caption)
     answer = convergence(table[table["state"].isin(["done", "failed", "stopped"])], _noise(view))
     return Section("Convergence", "Has the search converged?", answer, plots=[plot])
+
+
+def _tries_every_point(study: Study) -> bool:
+    return math.prod(map(_size, study.definition.space.values())) <= study.planned
+
+
+def _size(dimension: Dimension) -> float:
+    if isinstance(dimension, Choices):
+        return len(dimension.choices)
+    step = dimension.step or dimension.integer
+    return round((dimension.high - dimension.low) / step) + 1 if step else math.inf
 
 
 def _noise(view: StudyView) -> float | None:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hpes_analysis.export import write_csv
-from hpes_analysis.style import PAGE_WIDTH, publication_style
+from hpes_analysis.plotting.style import PAGE_WIDTH, publication_style
 
 
 @dataclass(frozen=True)

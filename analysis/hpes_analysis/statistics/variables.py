@@ -31,6 +31,10 @@ class Variable:
     levels: tuple[float, ...] = ()
     """The only positions that it can take, if it is a choice."""
     categories: tuple[str, ...] = ()
+    label: str = ""
+    """The task's words for it."""
+    factors: tuple[str, ...] = ()
+    """The columns whose product it is, if it is one."""
 
     @classmethod
     def spanning(cls, column: str, values: ArrayLike) -> Variable:
@@ -70,7 +74,7 @@ class Variable:
 
     @property
     def name(self) -> str:
-        return wording.name(self.column)
+        return self.label or wording.name(self.column)
 
     @property
     def has_long_names(self) -> bool:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.isotonic import IsotonicRegression
+lazy from sklearn.isotonic import IsotonicRegression
 
 from hpes.record import Run, Trial
 

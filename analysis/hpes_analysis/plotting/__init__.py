@@ -1,0 +1,1 @@
+"""The look of figures, the marks and axes that they share, and saving them."""
