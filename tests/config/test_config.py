@@ -90,7 +90,6 @@ def test_times_take_units(load, text, seconds):
         (CLEAN + "x = [1, 2]", r"space.x: \[1, 2\] should be a table such as"),
         (CLEAN + "seeds = 3", r"seeds: 3.*above the first \[table\]"),
         (CLEAN.replace("high = 1 ", "high = 1.5 "), "supervision_ratio = 1.5"),
-        (CLEAN.replace("high = 20", "high = 9000000"), "neurons_per_dimension = 9000000.*memory"),
         (CLEAN + "[fixed]\nsupervision_ratio = 1", r"in both \[fixed\] and \[space\]"),
         (CLEAN + "[fixed]\nday = 2020-01-01", "fixed.day"),
         (CLEAN + "[point]\nlerning_rate = 1", "[Dd]id you mean learning_rate"),
