@@ -172,6 +172,7 @@ def test_a_second_process_compiles_nothing_even_for_other_sizes():
                 sim.run(0.1)
         print(len(compiling.buffer))
     """
-    simulator(learning_network().network).close()
+    with simulator(learning_network().network) as sim:
+        sim.step()
     with python(program, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}) as process:
         assert process.communicate()[0] == "0\n"

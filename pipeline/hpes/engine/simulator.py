@@ -16,13 +16,13 @@ from numpy.typing import DTypeLike
 from hpes.engine.building import Origins, build, new_model
 from hpes.engine.files import checkpoints
 from hpes.engine.files.archives import Arrays, StrPath
+from hpes.engine.files.snapshots import Snapshots, owner_of
 from hpes.engine.files.weights import LearnedWeights, export
 from hpes.engine.progress import tracked
 from hpes.engine.running.explanation import Explanation, explain
 from hpes.engine.running.probes import Data
 from hpes.engine.running.program import Program
 from hpes.engine.running.runner import Runner
-from hpes.engine.running.snapshots import Snapshots, owner_of
 from hpes.errors import UserError
 
 

@@ -10,7 +10,7 @@ from hpes.engine.building import Origins
 from hpes.engine.files import archives
 from hpes.engine.files.archives import Arrays, StrPath
 from hpes.engine.files.fingerprints import difference, fingerprint
-from hpes.engine.running.snapshots import owner_of
+from hpes.engine.files.snapshots import owner_of
 from hpes.errors import UserError
 
 KIND = "hpes checkpoint"
