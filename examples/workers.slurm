@@ -13,6 +13,7 @@
 #SBATCH --time=4:00:00
 #SBATCH --requeue
 #SBATCH --output=hpes-%A-%a.log
+#SBATCH --open-mode=append
 #
 # A minute before its time is up, a worker gets SIGTERM and hands its trials back.
 #SBATCH --signal=B:TERM@60

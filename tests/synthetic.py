@@ -1,6 +1,5 @@
 """Studies of known functions, built in memory, for the tests of the analysis."""
 
-import io
 from dataclasses import replace
 
 import numpy as np
@@ -71,7 +70,7 @@ def study(objective, space, trials, *, name="study", task="task", seeds=1, seed=
     return Study(name, defined, trials, records, description=DESCRIPTION)
 
 
-def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, **winner):
+def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, replay=None, **winner):
     """`comparisons` maps a label to the parameters that differ from the winner's."""
     best = searched.best_trial
 
@@ -79,7 +78,7 @@ def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, **winn
         runs = [run(objective, params, seed) for seed in seeds]
         return Score(label, best.number, params, runs, _derived(params))
 
-    won = score("winner", best.params)
+    won = replace(score("winner", best.params), attachments=replay or {})
     rivals = [
         replace(score(label, best.params | change), baseline=won.runs)
         for label, change in (comparisons or {}).items()
@@ -110,9 +109,7 @@ def replay(**changes):
         "weights_before": np.zeros((4, 6)),
         "weights_after": np.full((4, 6), 0.25),
     }
-    file = io.BytesIO()
-    np.savez(file, **{name: a for name, a in (arrays | changes).items() if a is not None})
-    return file.getvalue()
+    return {name: array for name, array in (arrays | changes).items() if array is not None}
 
 
 def _derived(params):

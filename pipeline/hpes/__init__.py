@@ -7,7 +7,8 @@ commands need only some of them.
 from hpes.errors import UserError
 from hpes.task import Task, report_progress
 lazy from hpes import record, stores, tasks
-lazy from hpes.api import load, objective, search
+lazy from hpes.api import load, load_study, objective, search
+lazy from hpes.attachments import attach
 lazy from hpes.engine import LearnedWeights, Simulator
 lazy from hpes.rule import HPES
 lazy from hpes.tasks import function_task
@@ -18,8 +19,10 @@ __all__ = [
     "Simulator",
     "Task",
     "UserError",
+    "attach",
     "function_task",
     "load",
+    "load_study",
     "objective",
     "record",
     "report_progress",

@@ -1,12 +1,13 @@
 """`hpes.search`, `hpes.load` and `hpes.objective`."""
 
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 lazy import pandas as pd
 
-from hpes.errors import UserError
+from hpes.errors import UserError, refuse_uri
 from hpes.record import Study
 from hpes.stores import Location, open_store
 from hpes.stores.documents import DEFAULT_LEASE
@@ -16,9 +17,12 @@ lazy from hpes import tasks
 lazy from hpes.config.files import bundled_names, load_config, make_config
 lazy from hpes.config.schema import Config
 lazy from hpes.searching.session import Session
+lazy from hpes.searching.verdict import faults
 lazy from hpes.stores.tables import runs_table, trials_table
 lazy from hpes.workers.loading import Source, load_task, pickle_task, task_from_object
 lazy from hpes.workers.process import Request, evaluate
+
+logger = logging.getLogger(__name__)
 
 
 def search(
@@ -32,6 +36,7 @@ def search(
     lease: float = DEFAULT_LEASE,
     progress: bool = True,
     retry_failed: bool = False,
+    accept_changes: bool = False,
     **settings: Any,
 ) -> Study:
     """Runs, resumes or extends a study, on all cores unless `jobs` says otherwise.
@@ -47,11 +52,17 @@ def search(
     if space is not None:
         settings["space"] = space
     checked = _config(config, plain(settings), study, plain(pins))
-    with Session(store, jobs, lease=lease, progress=progress, retry_failed=retry_failed) as session:
-        return session.run(checked)
+    flags = {"progress": progress, "retry_failed": retry_failed, "accept_changes": accept_changes}
+    with Session(store, jobs, lease=lease, **flags) as session:
+        result = session.run(checked)
+    for fault in faults(result):
+        logger.warning("%s", fault)
+    return result
 
 
 def _config(given: Any, settings: Params, study: str | None, pins: Params | None) -> Config:
+    if isinstance(given, str):
+        refuse_uri(given)
     names_a_task = isinstance(given, str) and (
         ":" in given or (given in tasks.NAMES and given not in bundled_names())
     )
@@ -66,12 +77,40 @@ def _config(given: Any, settings: Params, study: str | None, pins: Params | None
     return make_config(table, study=name, pins=pins, pickled=pickled)
 
 
+def load_study(name: str, store: Location = None, *, revision: int | None = None) -> Study:
+    """Reopens a stored study, finished or not. Nothing is simulated, and no code of it is run.
+
+    Args:
+        name: The study's name.
+        store: A folder or a MongoDB URI. By default `$HPES_STORE`, or else `trials/`.
+        revision: Gives the study as it was at the end of this revision, counted from 0.
+
+    Example:
+        >>> study = hpes.load_study("binding")
+        >>> study.winner.score.params
+        >>> [point.measures["error"] for point in study.front]
+    """
+    refuse_uri(name)
+    with open_store(store) as opened:
+        return read_study(opened, name, revision)
+
+
+def as_study(study: str | Study, store: Location = None) -> Study:
+    return study if isinstance(study, Study) else load_study(study, store)
+
+
 def load(study: str | Study, store: Location = None, *, runs: bool = False) -> pd.DataFrame:
-    """A study's trials, one a row; with `runs`, a row for each seed of each trial."""
-    if not isinstance(study, Study):
-        with open_store(store) as opened:
-            study = read_study(opened, study)
-    return runs_table(study) if runs else trials_table(study)
+    """A study's trials as a table, with a row for each.
+
+    Args:
+        study: A study, or its name.
+        store: Where to find a study that is given by name.
+        runs: Gives a row for each seed of each trial instead.
+
+    Example:
+        >>> hpes.load("binding").sort_values("loss").head()
+    """
+    return (runs_table if runs else trials_table)(as_study(study, store))
 
 
 def objective(
@@ -84,11 +123,15 @@ def objective(
     """
     loaded = load_task(Source(task)) if isinstance(task, str) else task_from_object(task)
 
+    required = {"loss": "loss"}
+
     def adapted(point: Params) -> dict[str, Any]:
         if not isinstance(point, Mapping):
             raise UserError(f"the space must be a dict of parameters by name, but gave {point!r}")
         params = loaded.resolve(plain(fixed | dict(point)))
-        run, _ = evaluate(loaded, Request(Source(loaded.name), loaded.version, params, seed, True))
+        run, _ = evaluate(
+            loaded, Request(Source(loaded.name), loaded.version, params, seed, required)
+        )
         if run.state != "done":
             return {"status": "fail", "reason": run.reason}
         return run.measures | {"status": "ok"}

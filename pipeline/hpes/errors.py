@@ -1,10 +1,14 @@
 """The error that separates a user's mistake from a fault in hpes."""
 
+import re
 from collections.abc import Iterable
 lazy from difflib import get_close_matches
 
 MAX_LISTED = 40
 MAX_NAME_LENGTH = 100
+
+_LOGIN = re.compile(r"://(?!user:password@).*@")  # all but the example that messages give
+_MONGO_URI = re.compile(r"mongo[\w+]*://", re.IGNORECASE)
 
 
 class UserError(ValueError):
@@ -12,6 +16,22 @@ class UserError(ValueError):
 
     The commands print it without a traceback and exit with 2.
     """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(hide_passwords(message))
+
+
+def hide_passwords(text: str) -> str:
+    """A URI can be given in any wrong place, and must not be quoted from there."""
+    return _LOGIN.sub("://…@", text)
+
+
+def refuse_uri(text: str) -> None:
+    """For names and paths, which would be stored, or quoted in part."""
+    if _LOGIN.search(text) or _MONGO_URI.search(text):
+        raise UserError(
+            "a MongoDB URI must follow --store (in Python, store=), or be set as HPES_STORE"
+        )
 
 
 def suggest(word: str, options: Iterable[str]) -> str:
@@ -26,6 +46,7 @@ def suggest(word: str, options: Iterable[str]) -> str:
 
 def check_name(name: str) -> str:
     """A study's or a parameter's."""
+    refuse_uri(name)
     if not name.isprintable() or not 0 < len(name) <= MAX_NAME_LENGTH:
         raise UserError(f"the name {name!r} must be 1 to {MAX_NAME_LENGTH} printable characters")
     return name

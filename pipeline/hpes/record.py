@@ -1,45 +1,46 @@
 """What a store holds about a study, as plain data.
 
-Searches write these records and reports read them.
-A *run* is one call of the objective; a *trial* is one point of the space, run on one or more seeds.
+Searches write these records and reports read them. A *run* is one call of the objective; a *trial*
+is one point of the space, run on one or more seeds.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import hpes.wording as wording
 from hpes.estimates import Estimate, estimate, mean
+from hpes.goal import Goal, non_dominated
+from hpes.space import Choices, Dimension, Range
 from hpes.task import Description, Params
 
-State = Literal["queued", "running", "done", "failed", "stopped"]
-"""`stopped` is a run that was ended early because it was hopeless."""
+__all__ = [
+    "Choices",
+    "Definition",
+    "Dimension",
+    "Range",
+    "Revision",
+    "Run",
+    "Score",
+    "Study",
+    "Trial",
+    "Winner",
+]
+
+type State = Literal["queued", "running", "done", "failed", "stopped"]
+"""`stopped` is a run that was ended early, most often because it was far behind the best."""
 
 FINISHED: tuple[State, ...] = ("done", "failed", "stopped")
 STATES: tuple[State, ...] = ("queued", "running", *FINISHED)
 
-
-@dataclass(frozen=True)
-class Range:
-    """Numbers from `low` to `high`, both included."""
-
-    low: float
-    high: float
-    log: bool = False
-    step: float | None = None
-    integer: bool = False
-
-
-@dataclass(frozen=True)
-class Choices:
-    choices: list[Any]
-
-
-Dimension = Range | Choices
+type Exclusion = Literal["outside the space", "outdated"]
+"""Why a trial cannot win: the space has changed since, or the code, data or fixed values have."""
 
 
 @dataclass(frozen=True)
 class Definition:
-    """All that decides a study's trials. It never changes once stored."""
+    """All that decides a study's trials."""
 
     task: str
     task_version: str
@@ -47,10 +48,9 @@ class Definition:
     """Every parameter that is not varied, defaults included."""
     space: dict[str, Dimension]
     sampler: str = "tpe"
-    """`tpe`, `random` or `grid`."""
     seed: int = 0
     seeds: int = 1
-    """Runs a trial."""
+    """How many seeds each trial runs on."""
     parallel: int = 8
     start: list[Params] = field(default_factory=list)
     """The points to try first."""
@@ -59,14 +59,28 @@ class Definition:
     settings: dict[str, Any] = field(default_factory=dict)
     """The sampler's own settings."""
     stopping: dict[str, Any] | None = None
-    """The settings for stopping hopeless runs early; None lets every run finish."""
+    """The settings for stopping poor runs early; None lets every run finish."""
+    goal: Goal = field(default_factory=Goal)
 
     @property
     def varied(self) -> list[str]:
         """The names of the parameters that differ between trials."""
-        return list(
-            dict.fromkeys([*(name for p in self.start + self.points for name in p), *self.space])
-        )
+        listed = (name for point in [*self.start, *self.points] for name in point)
+        return list(dict.fromkeys([*listed, *self.space]))
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A stretch of a study under one definition. Each change starts another."""
+
+    definition: Definition
+    first_trial: int = 0
+    changes: list[str] = field(default_factory=list)
+    """How it differs from the revision before, each as a phrase that names a key or a file."""
+    outdates: bool = False
+    """Whether those changes can alter a result, so that all earlier trials are outdated."""
+    reruns: list[Params] = field(default_factory=list)
+    """The points of the best outdated trials, which are run again first."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +90,7 @@ class Run:
     seed: int
     state: State
     measures: dict[str, Any] = field(default_factory=dict)
-    """Numbers, strings and curves (lists of numbers) by name, `loss` among them."""
+    """Numbers, strings, curves (lists of numbers) and matrices (lists of curves) by name."""
     reason: str | None = None
     """Why it failed or was stopped, in one line."""
     seconds: float | None = None
@@ -88,6 +102,8 @@ class Run:
     """Of Python and the packages that bear on results."""
     progress: list[float] = field(default_factory=list)
     """The losses that the objective gave to `report_progress`, in order."""
+    inputs: str | None = None
+    """The name under which the store lists the code and data that the run used."""
 
     @property
     def loss(self) -> float | None:
@@ -100,10 +116,14 @@ class Trial:
 
     number: int
     params: Params
-    """The varied parameters alone; `Definition.fixed` has the rest."""
-    runs: list[Run]
+    """The varied parameters alone, without those whose `when` is not met."""
+    runs: list[Run] = field(repr=False)
     derived: dict[str, float] = field(default_factory=dict)
     """Quantities that follow from the parameters, such as κS."""
+    revision: int = 0
+    """The index in `Study.revisions` of the revision that proposed it."""
+    excluded: Exclusion | None = None
+    """Why it cannot win, if it cannot. Such a trial still guides the search."""
 
     @property
     def state(self) -> State:
@@ -121,7 +141,7 @@ class Trial:
     @property
     def loss(self) -> float | None:
         losses = [run.loss for run in self.runs if run.state == "done" and run.loss is not None]
-        return sum(losses) / len(losses) if len(losses) == len(self.runs) else None
+        return mean(losses) if len(losses) == len(self.runs) else None
 
     @property
     def reason(self) -> str | None:
@@ -146,6 +166,8 @@ class Score:
     derived: dict[str, float] = field(default_factory=dict)
     baseline: list[Run] = field(default_factory=list, repr=False)
     """For a comparison: the winner's runs, on the same seeds."""
+    attachments: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What `hpes.attach` and `Task.replay` kept of the first seed, by name."""
 
     @property
     def measures(self) -> dict[str, Any]:
@@ -191,27 +213,31 @@ class Winner:
     """The outcome of a finished search."""
 
     score: Score
-    """On a third set of seeds. Studies with the same `seed` share them, so they can be paired."""
-    rerank: list[Score] = field(default_factory=list)
-    """The top trials on a second set of seeds, best first."""
-    comparisons: list[Score] = field(default_factory=list)
+    """On the final seeds. Studies with the same `seed` share them, so they can be paired."""
+    rerank: list[Score] = field(default_factory=list, repr=False)
+    """The top trials on the seeds that chose among them, best first."""
+    comparisons: list[Score] = field(default_factory=list, repr=False)
     """The task's comparisons, such as `control`, on the winner's seeds."""
     edges: dict[str, str] = field(default_factory=dict)
-    """Parameters at an end of their range: name → `low` or `high`."""
-    replay: bytes | None = field(default=None, repr=False)
-    """The arrays of `Task.replay` on the winner's first seed, as an `.npz` file."""
+    """Parameters whose loss is still falling at an end of their range: name → `low` or `high`."""
+    front: list[Score] = field(default_factory=list, repr=False)
+    """With several objectives: the trade-off, on the final seeds. The winner is one of them."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Study:
+    """A search's trials, and what it found."""
+
     name: str
     definition: Definition
+    """That of the latest revision."""
     planned: int
     """The number of trials asked for."""
-    trials: list[Trial] = field(repr=False)
+    trials: list[Trial]
     """In order of their numbers, which start at 0. Unfinished ones are included."""
     winner: Winner | None = None
-    """None until rescoring is over, and for ever if it is off or the task has no loss."""
+    """None until rescoring is over, and for ever if it is off or no trial could win."""
+    revisions: list[Revision] = field(default_factory=list)
     description: Description = field(default_factory=Description)
 
     @property
@@ -219,19 +245,72 @@ class Study:
         return sum(trial.state in FINISHED for trial in self.trials) >= self.planned
 
     @property
+    def varied(self) -> list[str]:
+        """The names of the parameters that any revision varied."""
+        definitions = [self.definition, *(revision.definition for revision in self.revisions)]
+        return list(dict.fromkeys(name for each in definitions for name in each.varied))
+
+    @property
     def best_trial(self) -> Trial | None:
-        """The lowest loss that the search saw. Having been picked for it, that loss flatters."""
-        scored = [(loss, t.number, t) for t in self.trials if (loss := t.loss) is not None]
-        return min(scored)[2] if scored else None
+        """The best that the search saw. Having been picked for it, its result flatters."""
+        return self.definition.goal.best(self._contenders())
+
+    @property
+    def best_trials(self) -> list[Trial]:
+        """Those that no other trial beats on every objective, in order of the first objective."""
+        goal, trials = self.definition.goal, self._contenders()
+        costs = [goal.costs(trial.measures) or () for trial in trials]
+        return [trials[index] for index in non_dominated(costs)]
+
+    @property
+    def front(self) -> list[Score]:
+        """The trade-off between several objectives: rescored, or else as the search saw it."""
+        if self.winner:
+            return self.winner.front
+        several = len(self.definition.goal.objectives) > 1
+        return [self.score_of(trial) for trial in self.best_trials] if several else []
+
+    def score_of(self, trial: Trial) -> Score:
+        """A trial on the seeds of the search itself."""
+        params = self.definition.fixed | trial.params
+        return Score(f"trial {trial.number}", trial.number, params, trial.runs, trial.derived)
+
+    @property
+    def tally(self) -> str:
+        """Such as `60 trials: 55 done, 4 stopped, 1 failed`."""
+        kinds = Counter(trial.excluded or trial.state for trial in self.trials)
+        parts = ", ".join(f"{number:,} {kind}" for kind, number in kinds.most_common())
+        return wording.count(len(self.trials), "trial") + (f": {parts}" if parts else "")
+
+    def __repr__(self) -> str:
+        revised = f" (revision {len(self.revisions) - 1})" if len(self.revisions) > 1 else ""
+        lines = [f"Study {self.name!r}{revised}, {self.tally}"]
+        best = self.winner.score if self.winner else (t := self.best_trial) and self.score_of(t)
+        if best:
+            role = "Winner" if self.winner else "Best, not yet scored on new seeds"
+            lines.append(f"{role}: trial {best.trial}")
+            varied = (name for name in self.definition.varied if name in best.params)
+            lines += [f"  {name} = {wording.cell(best.params[name])}" for name in varied]
+            failed = f", of which {len(best.failures)} failed" if best.failures else ""
+            lines.append(f"On {wording.count(len(best.runs), 'seed')}{failed}:")
+            estimates = {name: best.estimate(name) for name in self.definition.goal.measures}
+            lines += [f"  {name} {wording.interval(*e)}" for name, e in estimates.items() if e]
+        if front := self.front:
+            lines.append(f"Front: {wording.count(len(front), 'point')}")
+        return "\n".join(lines)
+
+    def _contenders(self) -> list[Trial]:
+        goal = self.definition.goal
+        return [t for t in self.trials if not t.excluded and goal.accepts(t.measures)]
 
 
-def mean_measures(runs: list[Run]) -> dict[str, Any]:
+def mean_measures(runs: Sequence[Run]) -> dict[str, Any]:
     """Each number's mean over the runs that have it, and each string that they agree on."""
     means: dict[str, Any] = {}
     for name in dict.fromkeys(name for run in runs for name in run.measures):
         values = [run.measures[name] for run in runs if name in run.measures]
         if all(isinstance(value, int | float) for value in values):
-            means[name] = values[0] if len(values) == 1 else sum(values) / len(values)
+            means[name] = values[0] if len(values) == 1 else mean(values)
         elif isinstance(values[0], str) and values.count(values[0]) == len(values):
             means[name] = values[0]
     return means

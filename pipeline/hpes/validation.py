@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from hpes.errors import suggest
+from hpes.errors import hide_passwords, suggest
 
 
 class Table(BaseModel):
@@ -29,7 +29,7 @@ class Table(BaseModel):
 
 def show(value: Any) -> str:
     """A value as a config would spell it."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    text = hide_passwords(json.dumps(value, ensure_ascii=False, default=str))
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 

@@ -83,7 +83,7 @@ def test_a_copy_is_whole_and_can_be_extended_and_brought_back(lab, location):
     lab.config(rescore=RESCORE)
     lab.search()
     lab.hpes("copy", "bowl", "--to", location)
-    assert lab.study(store=location) == lab.study() and lab.study().winner.replay
+    assert lab.study(store=location) == lab.study() and lab.study().winner.score.attachments
     assert jobs(location) == jobs("trials")
 
     lab.search("--store", location, "--trials", 30)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from hpes.errors import UserError
-from hpes.record import Choices, Definition, Range, Run
+from hpes.record import Choices, Definition, Range, Revision, Run
 from hpes.stores import open_store
 from hpes.stores.documents import Header, Heartbeat, Job, Key
 from hpes.stores.reading import find_header, read_study
@@ -18,6 +18,7 @@ pytestmark = pytest.mark.parametrize(
 )
 
 DEFINITION = Definition("task", "1", {"a": None}, {"x": Range(0.0, 1.0), "c": Choices(["p", 1])})
+REVISIONS = [Revision(DEFINITION)]
 AWKWARD = [
     "$where",
     "a.b",
@@ -43,7 +44,7 @@ def done(claimed, loss=0.5, **changes):
 
 @pytest.fixture
 def header(store):
-    header = Header("study", DEFINITION, planned=3)
+    header = Header("study", REVISIONS, planned=3)
     store.create(header)
     return header
 
@@ -55,7 +56,7 @@ def test_an_empty_store_has_nothing(store):
 
 
 def test_the_first_study_of_a_name_stays_and_only_its_driver_changes_it(store, header):
-    rival = Header("study", DEFINITION, planned=9)
+    rival = Header("study", REVISIONS, planned=9)
     store.create(rival)
     store.lock(header, Heartbeat("driver", {}))
     assert not store.save(rival, "driver")
@@ -67,7 +68,7 @@ def test_the_first_study_of_a_name_stays_and_only_its_driver_changes_it(store, h
 
 def test_names_and_values_stay_text(store):
     for name in AWKWARD:
-        header = Header(name, replace(DEFINITION, space={name: Choices(AWKWARD)}), 1)
+        header = Header(name, [Revision(replace(DEFINITION, space={name: Choices(AWKWARD)}))], 1)
         store.create(header)
         store.add(header, [job(0, **{name: name})])
         claimed = store.claim(header, name)
@@ -152,13 +153,14 @@ def test_jobs_are_counted_selected_and_withdrawn_by_state(store, header):
     assert [each.key.trial for each in store.jobs(header, keys, finished=True)] == [0, 2]
     store.withdraw(header, keys)
     assert [each.key.trial for each in store.jobs(header, keys)] == [0, 2, 3]
-    store.forget(header, keys)
-    assert store.counts(header) == {"failed": 1, "running": 1, "queued": 1}
+    store.retry(header, keys)
+    assert store.counts(header) == {"failed": 1, "running": 1, "queued": 3}
+    assert store.claim(header, "w") == replace(job(0), run=Run(0, "running", worker="w"))
 
 
 def test_a_deleted_study_leaves_nothing_for_its_namesake(store, header):
-    key, large = Key("replay", 0), bytes(range(256)) * 70_000  # over a MongoDB document's limit
-    other = Header("other", DEFINITION, 1)
+    key, large = "final/0/0/", bytes(range(256)) * 70_000  # over a MongoDB document's limit
+    other = Header("other", REVISIONS, 1)
     store.create(other)
     store.add(other, [job(0)])
     store.add(header, [job(0)])
@@ -170,7 +172,7 @@ def test_a_deleted_study_leaves_nothing_for_its_namesake(store, header):
     store.delete(header)
     assert store.jobs(header) == []
     assert store.attachment(header, key) is None
-    namesake = Header("study", DEFINITION, 1)
+    namesake = Header("study", REVISIONS, 1)
     store.create(namesake)
     store.add(namesake, [job(0)])
     store.claim(namesake, "w")
@@ -178,7 +180,7 @@ def test_a_deleted_study_leaves_nothing_for_its_namesake(store, header):
     assert (store.counts(namesake), store.counts(other)) == ({"running": 1}, {"queued": 1})
 
 
-def test_a_study_has_one_seat(store, header):
+def test_a_study_has_one_driver(store, header):
     first, second = Heartbeat("first", {"n": 1}), Heartbeat("second", {})
     assert store.driver(header) is None
     assert store.lock(header, first) and store.lock(header, first)

@@ -1,11 +1,9 @@
 """Stores that the first release wrote must open in every later one. Never regenerate them."""
 
 import contextlib
-import io
 import sqlite3
 from pathlib import Path
 
-import numpy as np
 import pymongo
 import pytest
 from bson import json_util
@@ -34,7 +32,7 @@ def test_a_store_in_format_1_opens(lab, location):
     ]
     assert study.winner.score.params == {"x": 1, "unit": "κ"}
     assert study.winner.comparisons[0].difference == pytest.approx(2)
-    assert np.load(io.BytesIO(study.winner.replay))["weights_after"].tolist() == [[1]]
+    assert study.winner.score.attachments["weights_after"].tolist() == [[1]]
     assert "tried 2" in lab.hpes("trials", "golden", "--show", 1, "--store", location).out
     assert "finished" in lab.hpes("status", "--store", location).out
     lab.hpes("copy", "golden", "--store", location, "--to", "copy")

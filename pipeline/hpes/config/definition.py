@@ -1,18 +1,19 @@
-"""From a config and its task to the definition that is stored, and how two definitions differ."""
+"""From a config and its task to the definition that is stored."""
 
 import itertools
 import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from hpes.config.schema import DEFAULT_TRIALS, MAX_TRIALS, Config
-from hpes.config.space import MISPLACED
+from hpes.config.space import MISPLACED, make_space
 from hpes.errors import UserError
 from hpes.record import Choices, Definition, Dimension, Range
 from hpes.samplers import SAMPLERS, Sampler
-from hpes.samplers.positions import contains, extremes
+from hpes.samplers.positions import extremes
+from hpes.space import active
 from hpes.task import Params, Task
 from hpes.validation import show
 
@@ -21,20 +22,25 @@ MAX_CORNERS = 256
 
 def define(config: Config, task: Task) -> Definition:
     """Has the task check every corner of the space, so that no trial is doomed from the start."""
-    space = {name: entry.dimension for name, entry in config.space.items()}
-    corners = list(_corners(space))
+    space = make_space(config.space, config.fixed, config.points)
     base = config.fixed | (config.points[0] if config.points else {})
-    checked = [task.resolve(base | corner) for corner in corners]
-    space = {name: _typed(name, dimension, checked[0]) for name, dimension in space.items()}
+    corners = list(_corners(space))
+
+    def resolve(*parts: Params) -> Params:
+        return task.resolve(active(space, {k: v for part in parts for k, v in part.items()}))
+
+    checked = [resolve(base, corner) for corner in corners]
+    typical = {name: value for params in checked for name, value in params.items()}
+    space = {name: _typed(name, dimension, typical) for name, dimension in space.items()}
     if config.point:
-        task.resolve(base | corners[0] | config.point)
+        resolve(base, corners[0], config.point)
 
     # Listed points all get the same keys, so that what one of them sets cannot leak into another.
     listed = dict.fromkeys(name for point in config.points for name in point)
     points = []
     for point in config.points:
-        task.resolve(config.fixed | point | corners[-1])
-        whole = task.resolve(config.fixed | point | corners[0])
+        resolve(config.fixed, point, corners[-1])
+        whole = resolve(config.fixed, point, corners[0])
         points.append({name: whole[name] for name in listed if name in whole})
     for point in config.start:
         _check_start(point, space)
@@ -55,6 +61,7 @@ def define(config: Config, task: Task) -> Definition:
         points=as_stored(points),
         settings=settings.get(config.sampler) or sampler.check_settings({}),
         stopping=config.stopping.model_dump() if config.stopping and sampler.adaptive else None,
+        goal=config.goal,
     )
     sampler.check(definition)
     return definition
@@ -75,7 +82,7 @@ def warnings(config: Config, definition: Definition) -> Iterator[str]:
 def typical_params(definition: Definition) -> Params:
     """The whole parameters of one point of the study."""
     listed = definition.points[0] if definition.points else {}
-    return definition.fixed | listed | next(_corners(definition.space))
+    return definition.fixed | active(definition.space, listed | next(_corners(definition.space)))
 
 
 def as_stored(value: Any) -> Any:
@@ -83,46 +90,15 @@ def as_stored(value: Any) -> Any:
     return json.loads(json.dumps(value))
 
 
-def planned_trials(config: Config, sampler: Sampler) -> int:
+def planned_trials(config: Config, sampler: Sampler, outdated: int = 0) -> int:
+    """The number of the trial before which the search ends. `outdated` trials do not count."""
     if sampler.size is None:
-        return config.trials or (MAX_TRIALS if config.time_budget else DEFAULT_TRIALS)
-    planned = min(sampler.size, config.trials or math.inf)
+        wanted = config.trials or (MAX_TRIALS if config.time_budget else DEFAULT_TRIALS)
+        return min(outdated + wanted, MAX_TRIALS)
+    planned = min(sampler.first + sampler.size, outdated + (config.trials or math.inf))
     if planned > MAX_TRIALS:
         raise UserError(f"the grid has {planned:,} points, and the limit is {MAX_TRIALS:,}")
     return int(planned)
-
-
-def differences(stored: Definition, new: Definition, config: Config) -> list[str]:
-    """What would make the new definition's trials unlike the stored one's."""
-    # A parameter that a task gained without changing its version changes no result by default.
-    gained = new.fixed.keys() - stored.fixed.keys() - config.fixed.keys()
-    before, after = _flat(stored), _flat(new)
-    found = []
-    for key in before | after:
-        was, now = before.get(key, "not set"), after.get(key, "not set")
-        if was == now or key.removeprefix("fixed.") in gained:
-            continue
-        if key == "task_version":
-            found.append(f"the code of {new.task} has changed (version {was}, now {now})")
-        else:
-            found.append(f"{key} was {was} and is now {now}")
-    return found
-
-
-def _flat(definition: Definition) -> dict[str, str]:
-    flat = {
-        name: getattr(definition, name)
-        for name in ("task", "task_version", "sampler", "seed", "seeds", "parallel", "stopping")
-    }
-    flat |= {f"fixed.{name}": value for name, value in definition.fixed.items()}
-    flat |= {f"{definition.sampler}.{name}": value for name, value in definition.settings.items()}
-    for name, dimension in definition.space.items():
-        entries = asdict(dimension).items()
-        flat[f"space.{name}"] = {k: v for k, v in entries if v is not None and v is not False}
-    if SAMPLERS[definition.sampler].exhaustive:
-        flat["the order of space"] = list(definition.space)
-    flat |= {"start": definition.start, "points": definition.points}
-    return {key: json.dumps(value, sort_keys=True) for key, value in flat.items()}
 
 
 def _corners(space: Mapping[str, Dimension]) -> Iterator[Params]:
@@ -143,7 +119,7 @@ def _typed(name: str, dimension: Dimension, resolved: Params) -> Dimension:
     if isinstance(dimension, Choices):
         return dimension
     integer = dimension.integer
-    if type(resolved.get(name)) is not type(dimension.low):
+    if resolved.get(name) is not None and type(resolved[name]) is not type(dimension.low):
         integer = isinstance(resolved.get(name), int)
     if integer and dimension.step and dimension.step % 1:
         raise UserError(f"space.{name}: step = {dimension.step}, but {name} is a whole number")
@@ -158,5 +134,5 @@ def _check_start(point: Params, space: Mapping[str, Range | Choices]) -> None:
     for name, value in point.items():
         if name not in space:
             raise UserError(f"start sets {name} = {show(value)}, but {name} is not in [space]")
-        if not contains(space[name], value):
+        if value not in space[name]:
             raise UserError(f"start sets {name} = {show(value)}, which is outside space.{name}")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hpes.config.schema import Config, Point
-from hpes.errors import UserError, suggest
+from hpes.errors import UserError, hide_passwords, refuse_uri, suggest
 from hpes.samplers import SAMPLERS
 from hpes.stores.documents import check_study_name
 from hpes.task import Params
@@ -34,6 +34,7 @@ def load_config(
 
     `overrides` replace top-level keys. `pins` fix task parameters and take them out of the space.
     """
+    refuse_uri(str(source))
     path = _locate(source)
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
@@ -50,7 +51,7 @@ def load_config(
             text.split("\n")[int(n) - 1]
             for n in re.findall(r"line (\d+), column \d+.$", str(error))
         ]
-        quoted = f": {lines[-1][:100]!r}" if lines else ""
+        quoted = f": {hide_passwords(lines[-1])[:100]!r}" if lines else ""
         raise UserError(f"{source} is not valid TOML: {error}{quoted}") from None
     return make_config(
         table | dict(overrides or {}),

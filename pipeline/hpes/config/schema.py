@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from hpes.config.space import SpaceEntry
+from hpes.config.space import Number, SpaceEntry
 from hpes.errors import check_name, suggest
+from hpes.goal import Bounds, Goal
 from hpes.samplers import SAMPLERS
 from hpes.samplers.pruning import Stopping
 from hpes.validation import Table, show
@@ -21,6 +22,7 @@ from hpes.validation import Table, show
 MAX_TRIALS = 1_000_000
 MAX_SEEDS = 10_000
 MAX_PARAMETERS = 200
+MAX_OBJECTIVES = 10
 DEFAULT_TRIALS = 60
 
 _SECONDS_IN = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
@@ -57,6 +59,32 @@ def _sampler_name(given: str) -> str:
     return name
 
 
+def _direction(given: Any) -> Any:
+    word = given.strip().lower() if isinstance(given, str) else given
+    return word[:3] if word in ("minimise", "minimize", "maximise", "maximize") else word
+
+
+Direction = Annotated[Literal["min", "max"], BeforeValidator(_direction)]
+
+
+class Constraint(Table):
+    min: Number | None = None
+    max: Number | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_bound(cls, entry: Any) -> Any:
+        if not (entry and isinstance(entry, dict | cls)):
+            raise ValueError(f"{show(entry)} should be a table such as {{ max = 60 }}")
+        return entry
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min = {self.min} must not exceed max = {self.max}")
+        return self
+
+
 class Config(Table):
     task: str
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
@@ -64,6 +92,12 @@ class Config(Table):
     sampler: Annotated[str, AfterValidator(_sampler_name)] = "tpe"
     seeds: Seeds = 1
     parallel: Annotated[int, Field(ge=1, le=10_000)] = 8
+    objectives: dict[Name, Direction] = Field(
+        {"loss": "min"}, min_length=1, max_length=MAX_OBJECTIVES
+    )
+    constraints: dict[Name, Constraint] = {}
+    target: Number | None = None
+    inputs: list[str] = []
     trial_timeout: Seconds | None = None
     time_budget: Seconds | None = None
     fixed: Point = {}
@@ -89,7 +123,16 @@ class Config(Table):
         for one, other in [("[fixed]", "[space]"), ("[space]", "points")]:
             for name in set(tables[one]) & set(tables[other]):
                 raise ValueError(f"{name} is in both {one} and {other}; keep one")
+        if self.target is not None and len(self.objectives) > 1:
+            raise ValueError(
+                f"target = {self.target} needs a single objective; make the others constraints"
+            )
         return self
+
+    @property
+    def goal(self) -> Goal:
+        bounds = {name: Bounds(each.min, each.max) for name, each in self.constraints.items()}
+        return Goal(dict(self.objectives), bounds)
 
     @classmethod
     def known_keys(cls) -> list[str]:

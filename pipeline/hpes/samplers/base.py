@@ -34,8 +34,20 @@ class Sampler(ABC):
     def __init_subclass__(cls, name: str) -> None:
         cls.name, SAMPLERS[name] = name, cls
 
-    def __init__(self, definition: Definition) -> None:
-        self.definition = definition
+    def __init__(
+        self, definition: Definition, first: int = 0, tried: Sequence[Params] = ()
+    ) -> None:
+        """In a revised study it proposes from trial `first` on. `tried` has the points of the
+        earlier trials that still count."""
+        self.definition, self.first, self.tried = definition, first, tried
+        self._start = [
+            p for p in definition.start if not any(p.items() <= t.items() for t in tried)
+        ]
+
+    def starting_point(self, number: int) -> Params | None:
+        """What the config's `start` gives this trial, which may be only some of its parameters."""
+        index = number - self.first
+        return self._start[index] if 0 <= index < len(self._start) else None
 
     @classmethod
     def check_settings(cls, table: Any) -> dict[str, Any]:
@@ -53,7 +65,7 @@ class Sampler(ABC):
 
     @property
     def size(self) -> int | None:
-        """The number of trials after which it has nothing left to propose, if there is one."""
+        """How many points it has to propose, if they are limited."""
         return None
 
     def needs(self, number: int) -> int:
@@ -63,6 +75,8 @@ class Sampler(ABC):
     @abstractmethod
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
         """The point of trial `number`, given the points of all trials before it.
+
+        Parameters whose `when` is not met are dropped from it afterwards.
 
         At least the first `needs(number)` trials are in `finished`. Reading further would make the
         study depend on the speed of its workers.

@@ -9,21 +9,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from hpes.record import Choices, Dimension, Range
+from hpes.space import same
 from hpes.task import Params
 
 EDGE = 0.05
 """A value this near an end, as a share of its range, sits at the edge."""
 
 
-def step_of(dimension: Range) -> float | None:
-    return dimension.step or (1 if dimension.integer else None)
-
-
 def size_of(dimension: Dimension) -> int | None:
     """How many values there are, or None for a continuous range."""
     if isinstance(dimension, Choices):
         return len(dimension.choices)
-    step = step_of(dimension)
+    step = dimension.spacing
     return None if step is None else round((dimension.high - dimension.low) / step) + 1
 
 
@@ -40,7 +37,7 @@ def _magnitude(dimension: Range) -> int:
 
 
 def _ends(dimension: Range) -> tuple[float, float]:
-    half = (step_of(dimension) or 0) / 2
+    half = (dimension.spacing or 0) / 2
     low, high = dimension.low - half, dimension.high + half
     return (math.log(low), math.log(high)) if dimension.log else (low, high)
 
@@ -52,7 +49,7 @@ def value_at(dimension: Dimension, position: float) -> Any:
     low, high = _ends(dimension)
     value = low + position * (high - low)
     value = min(max(math.exp(value) if dimension.log else value, dimension.low), dimension.high)
-    step = step_of(dimension)
+    step = dimension.spacing
     if step is None:
         return float(value)
     return nth_value(dimension, round((value - dimension.low) / step))
@@ -64,19 +61,10 @@ def position_of(dimension: Range, value: float) -> float:
 
 
 def index_of(dimension: Choices, value: Any) -> int | None:
-    """Tells `true` from 1, which Python's `==` does not."""
     for index, choice in enumerate(dimension.choices):
-        if choice == value and isinstance(choice, bool) == isinstance(value, bool):
+        if same(choice, value):
             return index
     return None
-
-
-def contains(dimension: Dimension, value: Any) -> bool:
-    if isinstance(dimension, Choices):
-        return index_of(dimension, value) is not None
-    if type(value) not in (int, float) or not dimension.low <= value <= dimension.high:
-        return False
-    return math.isclose(value_at(dimension, position_of(dimension, value)), value, abs_tol=1e-12)
 
 
 def extremes(dimension: Dimension) -> list[Any]:
@@ -89,7 +77,7 @@ def edges(space: Mapping[str, Dimension], point: Params) -> dict[str, str]:
     """The parameters of a point that sit at the `low` or `high` edge of their range."""
     found = {}
     for name, dimension in space.items():
-        if isinstance(dimension, Range) and size_of(dimension) != 2:
+        if isinstance(dimension, Range) and size_of(dimension) != 2 and name in point:
             position = position_of(dimension, point[name])
             if position <= EDGE or point[name] == dimension.low:
                 found[name] = "low"

@@ -13,10 +13,10 @@ class RandomSampler(Sampler, name="random"):
     """Uniform draws, after the starting points. Draws also fill in what those leave out."""
 
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
-        seed, space, start = self.definition.seed, self.definition.space, self.definition.start
+        seed, space = self.definition.seed, self.definition.space
         # A stream for each parameter: studies whose spaces overlap then share their draws.
         point = {
             name: value_at(dimension, random.Random(derive_seed(seed, number, name)).random())
             for name, dimension in space.items()
         }
-        return point | (start[number] if number < len(start) else {})
+        return point | (self.starting_point(number) or {})

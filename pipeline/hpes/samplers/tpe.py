@@ -15,7 +15,7 @@ lazy from scipy.stats.qmc import Sobol
 
 from hpes.record import Choices, Definition, Range, Trial
 from hpes.samplers.base import Sampler, derive_seed
-from hpes.samplers.positions import contains, index_of, position_of, size_of, value_at
+from hpes.samplers.positions import index_of, position_of, size_of, value_at
 from hpes.task import Params
 from hpes.validation import Table
 lazy from hpes.samplers.refinement import Neighbourhood
@@ -47,8 +47,10 @@ class TpeSampler(Sampler, name="tpe"):
     Settings = TpeSettings
     adaptive = True
 
-    def __init__(self, definition: Definition) -> None:
-        super().__init__(definition)
+    def __init__(
+        self, definition: Definition, first: int = 0, tried: Sequence[Params] = ()
+    ) -> None:
+        super().__init__(definition, first, tried)
         self._sobol = Sobol(len(definition.space), rng=derive_seed(definition.seed, "startup"))
         self._documents: list[dict[str, Any]] = []
         self._standings: list[Standing] = []
@@ -62,8 +64,8 @@ class TpeSampler(Sampler, name="tpe"):
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
         definition, settings = self.definition, self.definition.settings
         self._observe(finished[self._results_seen : self.needs(number)], points)
-        if number < len(definition.start):
-            return self._spread(number) | definition.start[number]
+        if (start := self.starting_point(number)) is not None:
+            return self._spread(number) | start
         if self._informative < settings["startup"] or not definition.space:
             return self._spread(number)
 
@@ -165,7 +167,7 @@ class TpeSampler(Sampler, name="tpe"):
         """As hyperopt holds them."""
         values: dict[str, list[Any]] = {}
         for name, dimension in self.definition.space.items():
-            if not contains(dimension, point.get(name)):  # its job document was malformed
+            if point.get(name) not in dimension:  # its job document was malformed
                 values[name] = []
             elif isinstance(dimension, Choices):
                 values[name] = [index_of(dimension, point[name])]

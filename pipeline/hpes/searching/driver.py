@@ -7,35 +7,31 @@ The stages are generators that yield whenever they must wait, so one process can
 
 import logging
 import math
-import shlex
 import time
-from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hpes.config.definition import as_stored
-from hpes.config.schema import MAX_TRIALS, Config, Rescore
+from hpes.config.definition import planned_trials
+from hpes.config.schema import MAX_TRIALS, Config
 from hpes.errors import UserError
 from hpes.record import FINISHED, Run, Score, Trial
 from hpes.samplers import SAMPLERS, pruning
-from hpes.samplers.positions import edges
-from hpes.searching import rescoring
+from hpes.searching.failures import all_failed, check_failures
 from hpes.searching.progress import Progress
+from hpes.searching.rescoring import conclude
 from hpes.searching.seeds import run_seed
 from hpes.searching.staffing import Staffing
 from hpes.searching.tracker import JobTracker
+from hpes.space import active
 from hpes.stores.base import Store
-from hpes.stores.documents import Conclusion, Group, Header, Job, Key, Stage
+from hpes.stores.documents import Group, Header, Job, Key
 from hpes.stores.locks import DriverLock, heartbeat_seconds
 from hpes.stores.reading import score_of, trial_of
 from hpes.task import Params, Task
 from hpes.workers.leases import Every
 
 logger = logging.getLogger(__name__)
-
-GIVE_UP_AFTER = 10
-"""A search stops if this many trials, counted from the first, all fail."""
 
 LONGEST_TURN = 0.05
 """Seconds of proposing, after which workers and heartbeats get their turn."""
@@ -52,20 +48,32 @@ class Driver:
         alone: bool,
     ) -> None:
         self.header = header
-        self.progress = Progress(header.name)
-        self.staffing = Staffing(store, header, alone)
+        self.progress = Progress(
+            header.name, *next(iter(header.definition.goal.objectives.items()))
+        )
         self.over = False
-        self._store, self._lock, self._task = store, lock, task
-        self._sampler = SAMPLERS[header.definition.sampler](header.definition)
-        self._definition = header.definition
-        self._rescore = config.rescore
+        self._store, self._lock, self._config, self._task = store, lock, config, task
+        self._definition, self._revision = header.definition, header.revisions[-1]
+        self._staffing = Staffing(store, header, alone)
         self._deadline = time.monotonic() + (config.time_budget or math.inf)
-        self._tracker = JobTracker(store, header)
         self._heartbeat = Every()
         self._points: list[Params] = []
         """Of the trials proposed so far."""
         self._finished: list[Trial] = []
         """The trials before the first unfinished one."""
+        self._only_failures = True
+        self._target_reached = False
+
+        self._tracker = JobTracker(store, header)
+        self._tracker.load()
+        self._save(complete=False)  # a new revision is stored before any of its jobs
+        self._close_earlier_revisions()
+        first, reruns = self._revision.first_trial, self._revision.reruns
+        earlier = (trial_of(header, number, self._tracker.jobs) for number in range(first))
+        tried = [trial.params for trial in earlier if not trial.excluded] + reruns
+        self._sampler = SAMPLERS[self._definition.sampler](
+            self._definition, first + len(reruns), tried
+        )
         self._stages = self._run()
 
     def step(self) -> bool:
@@ -81,17 +89,19 @@ class Driver:
         elif self._heartbeat.due(heartbeat_seconds(self.header.lease)):
             self._lock.renew(progress=vars(self.progress))
             self._tracker.audit()
-            self.staffing.review(self.progress)
+            self._staffing.review(self.progress)
         return bool(finished)
 
     def _run(self) -> Iterator[None]:
-        self._plan(self.header.planned)
+        self._plan(planned_trials(self._config, self._sampler, self.header.outdated))
         yield from self._search()
-        if self._finished and all(trial.state == "failed" for trial in self._finished):
-            raise self._all_failed(self._finished)
+        current = self._finished[self.header.outdated :]
+        if current and all(trial.state == "failed" for trial in current):
+            raise all_failed(self.header.name, current)
         conclusion = None
-        if self._rescore and (top := rescoring.top_trials(self._finished, self._rescore.top)):
-            conclusion = yield from self._conclude(top, self._rescore)
+        if rescore := self._config.rescore:
+            stages = conclude(self._finished, self._definition, self._task, rescore, self._score)
+            conclusion = yield from stages
         # A server that crashed can have taken back a result that the tracker had already read.
         while self._store.counts(self.header).keys() - FINISHED:
             yield
@@ -101,23 +111,38 @@ class Driver:
         self.header = replace(self.header, **changes)
         self._lock.save(self.header)
 
+    def _close_earlier_revisions(self) -> None:
+        """Their runs that are outdated, or lost with their point, can no longer be made."""
+        jobs, unwanted = self._tracker.jobs, []
+        for number in range(self._revision.first_trial):
+            keys = self.header.keys_of(number)
+            known = next((jobs[key] for key in keys if key in jobs), None)
+            if known is None or number < self.header.outdated:
+                blank = Job(keys[0], known.params if known else {}, Run(0, "queued"))
+                open_keys = [key for key in keys if key not in jobs or key in self._tracker.pending]
+                unwanted += [replace(blank, key=key) for key in open_keys]
+        if unwanted:
+            self._tracker.abandon(unwanted, "the study was revised before it had finished")
+
     def _plan(self, wanted: int) -> None:
         """Settles the number of trials: as many as wanted, and any beyond them that have begun."""
         self._tracker.load()
-        begun = [key.trial for key, job in self._tracker.jobs.items() if job.run.state != "queued"]
-        self._tracker.withdraw_from(max(wanted, max(begun, default=-1) + 1))
+        jobs = self._tracker.jobs.values()
+        begun = max((job.key.trial for job in jobs if job.run.state != "queued"), default=-1)
+        self._tracker.withdraw_from(max(wanted, begun + 1, self._revision.first_trial))
         searched = [job for job in self._tracker.jobs.values() if job.key.stage == "search"]
         planned = max([wanted, *(job.key.trial + 1 for job in searched)])
-        runs = planned * self._definition.seeds
-        complete = sum(job.run.state in FINISHED for job in searched) == runs
+        first = self._revision.first_trial
+        runs = sum(job.key.trial < first for job in searched)
+        runs += (planned - first) * self._definition.seeds
+        finished = [job for job in searched if job.run.state in FINISHED]
         self._save(
             planned=planned,
             open_ended=planned == MAX_TRIALS and math.isfinite(self._deadline),
-            complete=False,
-            conclusion=self.header.conclusion if complete else None,
+            conclusion=self.header.conclusion if len(finished) == runs else None,
         )
         self.progress.begin("search", runs)
-        self._count([job for job in searched if job.run.state in FINISHED])
+        self._count(finished)
 
     def _count(self, finished: Sequence[Job]) -> None:
         for job in finished:
@@ -125,9 +150,14 @@ class Driver:
                 self.progress.finished += 1
                 self.progress.failed += job.run.state == "failed"
         for number in {job.key.trial for job in finished if job.key.stage == "search"}:
-            if (trial := self._trial(number)) and trial.loss is not None:
-                best = self.progress.best
-                self.progress.best = trial.loss if best is None else min(best, trial.loss)
+            if (trial := self._trial(number)) and (cost := self._cost(trial)) is not None:
+                self.progress.offer(cost)
+
+    def _cost(self, trial: Trial) -> float | None:
+        """Its first objective, lower being better, if it can win."""
+        goal, measures = self._definition.goal, trial.measures
+        costs = goal.costs(measures)
+        return costs[0] if costs and not trial.excluded and not goal.violation(measures) else None
 
     # The search
 
@@ -135,9 +165,8 @@ class Driver:
         while True:
             while trial := self._trial(len(self._finished)):
                 self._finished.append(trial)
-            if self._gives_up():
-                self._tracker.withdraw_from(0)
-                raise self._all_failed(self._finished[:GIVE_UP_AFTER])
+                self._check_failures(trial)
+                self._check_target(trial)
             if len(self._finished) >= self.header.planned:
                 return
             if time.monotonic() >= self._deadline:
@@ -149,98 +178,98 @@ class Driver:
             self._tracker.submit(self._proposals())
             yield
 
-    def _keys(self, number: int) -> list[Key]:
-        return [Key("search", number, repeat) for repeat in range(self._definition.seeds)]
+    def _check_failures(self, trial: Trial) -> None:
+        """A grid goes on, since its first points are neighbours and say little of the rest."""
+        start = self.header.outdated
+        if trial.number < start:
+            return
+        self._only_failures &= trial.state == "failed"
+        if self._only_failures and not self._sampler.exhaustive:
+            try:
+                check_failures(self.header.name, self._finished[start:])
+            except UserError:
+                self._tracker.withdraw_from(0)
+                raise
+
+    def _check_target(self, trial: Trial) -> None:
+        """Trials that may be in flight are finished, so that speed does not decide the study."""
+        target, cost = self._config.target, self._cost(trial)
+        if target is None or cost is None or self._target_reached:
+            return
+        if cost <= self.progress.sign * target:
+            self._target_reached = True
+            in_flight = (
+                self._definition.parallel if trial.number >= self._revision.first_trial else 0
+            )
+            self._plan(min(trial.number + in_flight, self.header.planned))
+            logger.warning("Trial %d reached the target of %g.", trial.number, target)
+
+    def _needs(self, number: int) -> int:
+        needs = self._sampler.needs(number)
+        if self._config.target is not None:
+            needs = max(needs, number - self._definition.parallel + 1)
+        return max(needs, self._revision.first_trial)
 
     def _trial(self, number: int) -> Trial | None:
         """The trial, if it has finished."""
-        jobs, keys = self._tracker.jobs, self._keys(number)
+        jobs, keys = self._tracker.jobs, self.header.keys_of(number)
         if any(key not in jobs or key in self._tracker.pending for key in keys):
             return None
-        return trial_of(self._definition, (jobs[key] for key in keys))
+        return trial_of(self.header, number, jobs)
 
     def _proposals(self) -> list[Job]:
         known = self._tracker.jobs
         jobs: list[Job] = []
         turn_ends = time.monotonic() + LONGEST_TURN
         while (number := len(self._points)) < self.header.planned:
-            keys = self._keys(number)
+            keys = self.header.keys_of(number)
             if stored := [known[key] for key in keys if key in known]:
-                point, limits = trial_of(self._definition, stored).params, stored[0].limits
+                point = trial_of(self.header, number, known).params
+                params, limits = stored[0].params, stored[0].limits
             elif (
-                len(self._finished) < self._sampler.needs(number)
-                or len(self._tracker.pending) + len(jobs) >= self.staffing.queue_length
+                len(self._finished) < self._needs(number)
+                or len(self._tracker.pending) + len(jobs) >= self._staffing.queue_length
                 or (jobs and time.monotonic() > turn_ends)
             ):
                 break
             else:
-                point = self._sampler.propose(number, self._finished, self._points)
-                limits = self._limits(number)
+                point, limits = self._propose(number)
+                params = self._definition.fixed | point
             self._points.append(point)
             if len(stored) < len(keys):
-                runs = self._jobs(keys, self._definition.fixed | point)
-                jobs += [replace(job, limits=limits) for job in runs]
+                jobs += [replace(job, limits=limits) for job in self._jobs(keys, params)]
         return jobs
 
-    def _limits(self, number: int) -> list[float | None]:
-        if self._definition.stopping is None or number < len(self._definition.start):
-            return []
-        visible = self._finished[: self._sampler.needs(number)]
-        return pruning.limits(visible, **self._definition.stopping)
+    def _propose(self, number: int) -> tuple[Params, list[float | None]]:
+        """A trial's point, and the limits at which its runs are stopped."""
+        definition, sampler = self._definition, self._sampler
+        if number < sampler.first:
+            return self._revision.reruns[number - self._revision.first_trial], []
+        point = active(definition.space, sampler.propose(number, self._finished, self._points))
+        # It is what a resumed driver would read, so a sampler sees the same either way.
+        whole = definition.fixed | point
+        point = {name: whole[name] for name in self.header.varied if name in whole}
+        if definition.stopping is None or sampler.starting_point(number) is not None:
+            return point, []
+        visible = self._finished[self.header.outdated : self._needs(number)]
+        return point, pruning.limits(visible, **definition.stopping)
 
     def _jobs(self, keys: Sequence[Key], params: Params) -> list[Job]:
         try:
             derived = self._task.derived(self._task.resolve(dict(params)))
         except UserError:  # the run will fail with the same message
             derived = {}
-        definition = self._definition
-        return [Job(key, params, Run(run_seed(definition, key), "queued"), derived) for key in keys]
+        definition, revision = self._definition, self.header.revision
+        return [
+            Job(key, params, Run(run_seed(definition, key), "queued"), derived, revision=revision)
+            for key in keys
+        ]
 
-    def _gives_up(self) -> bool:
-        """A grid goes on, since its first points are neighbours and say little of the rest."""
-        first = self._finished[:GIVE_UP_AFTER]
-        all_failed = [trial.state for trial in first] == ["failed"] * GIVE_UP_AFTER
-        return all_failed and not self._sampler.exhaustive
-
-    def _all_failed(self, trials: Sequence[Trial]) -> UserError:
-        reasons = Counter(trial.reason for trial in trials)
-        lines = [f"  {count} × {reason}" for reason, count in reasons.most_common(3)]
-        return UserError(
-            f"every trial of {self.header.name!r} up to trial {len(trials) - 1} failed:\n"
-            + "\n".join(lines)
-            + f"\nFor a log and a traceback: hpes trials {shlex.quote(self.header.name)} --show 0"
-        )
-
-    # Rescoring
-
-    def _conclude(
-        self, top: Sequence[Trial], rescore: Rescore
-    ) -> Generator[None, None, Conclusion]:
-        """The lowest of many noisy losses is partly luck, so each choice gets seeds of its own."""
-        fixed, rerank = self._definition.fixed, []
-        if len(top) > 1:
-            points = {
-                Group("rerank", t.number, rescore.rerank_seeds): fixed | t.params for t in top
-            }
-            scores = yield from self._score("rerank", points)
-            rerank = sorted(scores, key=lambda group: rescoring.rank(scores[group]))
-        best = self._finished[rerank[0].trial] if rerank else top[0]
-
-        params, winner = fixed | best.params, Group("final", best.number, rescore.final_seeds)
-        rivals = as_stored(self._task.comparisons(self._task.resolve(dict(params))))
-        comparisons = {winner._replace(label=label): rival for label, rival in rivals.items()}
-        replay = {Group("replay", best.number, 1): params} if self._task.replay else {}
-        scores = yield from self._score("final", {winner: params} | comparisons | replay)
-        near_edges = edges(self._definition.space, best.params)
-        return Conclusion(winner, scores[winner].loss, rerank, list(comparisons), near_edges)
-
-    def _score(
-        self, stage: Stage, points: dict[Group, Params]
-    ) -> Generator[None, None, dict[Group, Score]]:
+    def _score(self, points: dict[Group, Params]) -> Generator[None, None, dict[Group, Score]]:
         tracker = self._tracker
         keys = {key for group in points for key in group.keys}
         tracker.submit(job for group in points for job in self._jobs(group.keys, points[group]))
-        self.progress.begin(stage, len(keys))
+        self.progress.begin(next(iter(points)).stage, len(keys))
         self._count([tracker.jobs[key] for key in keys - tracker.pending])
         while keys & tracker.pending:
             yield

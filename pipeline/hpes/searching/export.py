@@ -37,8 +37,7 @@ def winner_weights(study: Study) -> bytes:
     """As a `.npy` file: those that the winner learned on the first of its final seeds."""
     if study.winner is None:
         raise UserError(f"{study.name!r} has no rescored winner yet, so no weights are stored")
-    replay = study.winner.replay
-    arrays = np.load(io.BytesIO(replay), allow_pickle=False) if replay else {}
+    arrays = study.winner.score.attachments
     if "weights_after" not in arrays:
         raise UserError(f"the task of {study.name!r} gave no weights_after in a replay")
     file = io.BytesIO()

@@ -1,11 +1,13 @@
 """How far a study has come, in runs, and its display on standard error."""
 
+import html
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+lazy from IPython.display import DisplayHandle
 lazy from rich.console import Console
 lazy from rich.progress import BarColumn, TextColumn
 lazy from rich.progress import Progress as Bars
@@ -21,6 +23,8 @@ _STAGES = {"search": "searching", "rerank": "reranking", "final": "scoring the w
 @dataclass
 class Progress:
     study: str
+    objective: str = "loss"
+    direction: str = "min"
     stage: str = "search"
     total: int = 0
     finished: int = 0
@@ -36,6 +40,15 @@ class Progress:
         if stage != self.stage:
             self.earlier += self.finished
         self.stage, self.total, self.finished, self.failed = stage, total, 0, 0
+
+    @property
+    def sign(self) -> int:
+        """Turns the objective into a cost, for which lower is better, and back."""
+        return 1 if self.direction == "min" else -1
+
+    def offer(self, cost: float) -> None:
+        if self.best is None or cost < self.sign * self.best:
+            self.best = self.sign * cost
 
     @property
     def seconds_left(self) -> float | None:
@@ -54,7 +67,7 @@ class Progress:
         if self.failed:
             parts.append(f"{self.failed} failed")
         if self.best is not None:
-            parts.append(f"best loss {self.best:.4g}")
+            parts.append(f"best {self.objective} {self.best:.4g}")
         if self.finished < self.total and (left := self.seconds_left) is not None:
             parts.append(f"{timedelta(seconds=round(left))} left")
         return ", ".join(parts)
@@ -72,12 +85,15 @@ def combined(studies: Sequence[Progress]) -> Progress:
 
 
 class Display:
-    """A bar on a terminal; in a log file or a notebook, a line now and then."""
+    """A bar on a terminal or in a notebook; in a log file, a line now and then."""
 
     def __init__(self) -> None:
         console = Console(stderr=True)
         self._bars: Any = None
-        if console.is_interactive:
+        self._cell: Any = None
+        if console.is_jupyter:
+            self._cell = DisplayHandle()
+        elif console.is_interactive:
             columns = [TextColumn("{task.description}", markup=False), BarColumn()]
             columns.append(TextColumn("{task.fields[summary]}", markup=False))
             self._bars = Bars(*columns, console=console, auto_refresh=False, redirect_stdout=False)
@@ -87,17 +103,23 @@ class Display:
         self._shown = ""
 
     def show(self, progress: Progress, *, last: bool = False) -> None:
-        title = f"{progress.study}: {progress.activity}"
-        interval = REDRAW_SECONDS if self._bars else PLAIN_LINE_SECONDS
+        interval = REDRAW_SECONDS if self._bars or self._cell else PLAIN_LINE_SECONDS
         if not (self._timer.due(interval) or last):
             return
+        title = f"{progress.study}: {'finished' if last else progress.activity}"
+        line = f"{title}, {progress}"
+        total = progress.total if progress.budget_left is None else None
         if self._bars:
-            total = progress.total if progress.budget_left is None else None
             fields = {"description": title, "summary": str(progress), "total": total}
             self._bars.update(self._bar, completed=progress.finished, refresh=True, **fields)
-        elif (line := f"{title}, {progress}") != self._shown:
-            self._shown = line
+        elif line != self._shown and self._cell:
+            filled = f' value="{progress.finished}" max="{total}"' if total else ""
+            page = f"<progress{filled}></progress> {html.escape(line)}"
+            send = self._cell.update if self._shown else self._cell.display
+            send({"text/html": page, "text/plain": line}, raw=True)
+        elif line != self._shown:
             print(line, file=sys.stderr, flush=True)
+        self._shown = line
 
     def close(self) -> None:
         if self._bars:

@@ -3,18 +3,18 @@
 import contextlib
 import logging
 import math
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
-from hpes.config.definition import define, differences, planned_trials, typical_params, warnings
+from hpes.config.definition import define, planned_trials, typical_params, warnings
 from hpes.config.schema import Config
 from hpes.errors import UserError
-from hpes.record import Study
+from hpes.record import Revision, Study
 from hpes.samplers import SAMPLERS
 from hpes.searching.driver import Driver
 from hpes.searching.progress import Display, combined
+from hpes.searching.revising import revise
 from hpes.stores import Location, open_store
 from hpes.stores.documents import DEFAULT_LEASE, Header
 from hpes.stores.locks import DriverLock
@@ -34,7 +34,8 @@ class Session:
     """Runs, resumes or extends studies. Use it in a `with` block, which ends its processes.
 
     `jobs` is the number of runs at once: by default one a core, and with 0 none, which leaves the
-    work to `hpes worker`. With `retry_failed`, runs that have failed are run again.
+    work to `hpes worker`. With `retry_failed`, runs that have failed are run again. With
+    `accept_changes`, a study goes on although its code, data or fixed values have changed.
     """
 
     def __init__(
@@ -45,12 +46,14 @@ class Session:
         lease: float = DEFAULT_LEASE,
         progress: bool = True,
         retry_failed: bool = False,
+        accept_changes: bool = False,
     ) -> None:
         if not MIN_LEASE <= lease < math.inf:
             raise UserError(f"lease = {lease} must be at least {MIN_LEASE} seconds")
         self.store = open_store(store)
         self._worker = Worker(self.store, jobs)
         self._lease, self._progress, self._retry_failed = lease, progress, retry_failed
+        self._accept_changes = accept_changes
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +95,7 @@ class Session:
             logger.warning("%s", warning)
         header = Header(
             config.study,
-            definition,
+            [Revision(definition)],
             planned_trials(config, SAMPLERS[definition.sampler](definition)),
             self._lease,
             config.trial_timeout,
@@ -100,8 +103,6 @@ class Session:
             description=task.describe(task.resolve(typical_params(definition))),
             reference=source.absolute_reference,
         )
-        if (stored := self.store.header(config.study)) and not self._only_failed(stored):
-            _require_same(stored, header, config)
         return source, task, header
 
     def _only_failed(self, header: Header) -> bool:
@@ -119,39 +120,41 @@ class Session:
     ) -> Driver:
         store, name = self.store, header.name
         store.create(header)
-        stored = find_header(store, name)
-        lock = DriverLock(store, replace(stored, lease=self._lease), self._worker.id)
+        lock = DriverLock(
+            store, replace(find_header(store, name), lease=self._lease), self._worker.id
+        )
         lock.acquire()
         locks.append(lock)
+        stored = find_header(store, name)  # the last driver may have changed it meanwhile
         if self._only_failed(stored):
             # There is nothing to lose, and the user has most likely mended the cause.
             logger.warning("Every trial of %r had failed; starting it afresh.", name)
             store.delete(stored)
             return self._start(config, source, task, header, locks, alone)
-        _require_same(stored, header, config)
-        if self._retry_failed:  # the driver will find them missing, and decide them again
-            jobs = store.jobs(stored, finished=True)
-            store.forget(stored, [job.key for job in jobs if job.run.state == "failed"])
-        header = replace(
-            header, definition=stored.definition, id=stored.id, conclusion=stored.conclusion
-        )
+        if stored.id != header.id:
+            header = revise(store, stored, header, config, task, self._accept_changes)
+        if self._retry_failed:
+            jobs = store.jobs(header, finished=True, curves=False)
+            current = (job for job in jobs if job.key.trial >= header.outdated)
+            store.retry(header, [job.key for job in current if job.run.state == "failed"])
         self._worker.studies[name] = header, source
         return Driver(store, header, lock, config, task, alone)
 
     def _drive(self, drivers: Sequence[Driver], display: Display | None) -> None:
         backoff = Backoff(LONGEST_POLL_SECONDS)
         active = list(drivers)
-        while active:
-            for driver in list(active):
-                if driver.step():
-                    backoff.reset()
-                if driver.over:
-                    active.remove(driver)
-                    del self._worker.studies[driver.header.name]
-            if display:
-                display.show(combined([driver.progress for driver in drivers]), last=not active)
-            if active:
-                self._worker.step(max(backoff.seconds, _unhurried(active)))
+        turns = self._worker.turns(lambda: max(backoff.seconds, _unhurried(active)))
+        with contextlib.closing(turns):
+            while active:
+                next(turns)
+                for driver in list(active):
+                    if driver.step():
+                        backoff.reset()
+                    if driver.over:
+                        active.remove(driver)
+                        del self._worker.studies[driver.header.name]
+                if display:
+                    display.show(combined([driver.progress for driver in drivers]), last=not active)
 
     def _leave(self, locks: Sequence[DriverLock]) -> None:
         """Also after an error or Ctrl-C, when the store may be the cause."""
@@ -165,13 +168,3 @@ def _unhurried(drivers: Sequence[Driver]) -> float:
     """Seconds between polls that give a few for each result. More would take CPU from workers."""
     rate = sum(driver.progress.rate or math.inf for driver in drivers)
     return min(1 / (POLLS_PER_RESULT * rate), LONGEST_POLL_SECONDS)
-
-
-def _require_same(stored: Header, header: Header, config: Config) -> None:
-    if changes := differences(stored.definition, header.definition, config):
-        more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
-        raise UserError(
-            f"the study {stored.name!r} was started with another definition: "
-            f"{'; '.join(changes[:5])}{more}. Give this one a new name with --study (in Python, "
-            f"study=), or remove the old one with `hpes delete {shlex.quote(stored.name)}`"
-        )

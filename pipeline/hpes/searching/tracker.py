@@ -4,9 +4,10 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from hpes.record import FINISHED
+from hpes.record import FINISHED, Run
 from hpes.stores.base import Store
 from hpes.stores.documents import Claim, Header, Job, Key
 from hpes.workers.leases import retry_or_fail
@@ -41,7 +42,7 @@ class JobTracker:
         return min(runs / (last - first), (runs + 1) / (time.monotonic() - first))
 
     def load(self) -> None:
-        self.jobs = {job.key: job for job in self._store.jobs(self._header)}
+        self.jobs = {job.key: job for job in self._store.jobs(self._header, curves=False)}
         self.pending = {key for key, job in self.jobs.items() if job.run.state not in FINISHED}
 
     def withdraw_from(self, trial: int) -> None:
@@ -50,6 +51,17 @@ class JobTracker:
         if unwanted:
             self._store.withdraw(self._header, unwanted)
             self.load()
+
+    def abandon(self, jobs: Sequence[Job], reason: str) -> None:
+        """Stores jobs that are missing or unfinished as stopped, so that nobody runs them."""
+        keys = {job.key for job in jobs}
+        for claim in self._store.claims(self._header):
+            if claim.job.key in keys:
+                self._store.requeue(self._header, claim.job, claim.job.attempts)
+        self._store.withdraw(self._header, keys)
+        stopped = [replace(job, run=Run(job.run.seed, "stopped", reason=reason)) for job in jobs]
+        self._store.add(self._header, stopped)
+        self.load()
 
     def submit(self, jobs: Iterable[Job]) -> None:
         """Queues those of the jobs that the study does not have yet."""
@@ -62,7 +74,7 @@ class JobTracker:
         """The jobs that have finished since the last call."""
         if not self.pending:
             return []
-        finished = self._store.jobs(self._header, self.pending, finished=True)
+        finished = self._store.jobs(self._header, self.pending, finished=True, curves=False)
         for job in finished:
             self.jobs[job.key] = job
             self.pending.discard(job.key)

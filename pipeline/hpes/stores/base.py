@@ -50,6 +50,10 @@ class Store(ABC):
         finally:
             self._patience = before
 
+    def batch(self) -> contextlib.AbstractContextManager[None]:
+        """The writes of the block may be committed together at its end. It must be short."""
+        return contextlib.nullcontext()
+
     @abstractmethod
     def diagnose(self, error: Exception) -> UserError | None:
         """What a database's error means to the user, or None if it is a fault in hpes."""
@@ -95,8 +99,8 @@ class Store(ABC):
         """Removes those of the jobs that are still queued."""
 
     @abstractmethod
-    def forget(self, header: Header, keys: Collection[Key]) -> None:
-        """Removes those of the jobs that have finished."""
+    def retry(self, header: Header, keys: Collection[Key]) -> None:
+        """Queues again those of the jobs that have finished."""
 
     @abstractmethod
     def claim(self, header: Header, worker: str) -> Job | None:
@@ -129,17 +133,25 @@ class Store(ABC):
         *,
         finished: bool = False,
         logs: bool = False,
+        curves: bool = True,
     ) -> list[Job]:
-        """All jobs or those with the given keys, in the order in which they were added."""
+        """All jobs or those with the given keys, in the order in which they were added.
+
+        Without `curves`, the measures that are lists are left out.
+        """
 
     @abstractmethod
     def counts(self, header: Header, stage: Stage | None = None) -> dict[State, int]: ...
 
     @abstractmethod
-    def attach(self, header: Header, key: Key, data: bytes) -> None: ...
+    def attach(self, header: Header, name: str, data: bytes) -> None:
+        """Keeps a file with the study, unless it has one of that name."""
 
     @abstractmethod
-    def attachment(self, header: Header, key: Key) -> bytes | None: ...
+    def attachment(self, header: Header, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def attachment_names(self, header: Header) -> list[str]: ...
 
     # Who is at work
 

@@ -1,14 +1,16 @@
 """The things that stores keep, and their stored form: JSON text, which is never evaluated."""
 
+import functools
 import json
 import math
+from bisect import bisect_right
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from types import UnionType
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 from uuid import uuid4
 
 from hpes.errors import UserError, check_name
-from hpes.record import FINISHED, Choices, Definition, Run, State
+from hpes.record import FINISHED, Choices, Definition, Revision, Run, State
 from hpes.stores.migrations import upgrade
 from hpes.task import Description, Params
 
@@ -53,10 +55,11 @@ class Conclusion:
 
     winner: Group
     loss: float | None
-    """The winner's, so that a study's status needs none of its jobs."""
+    """The winner's, on its first objective, so that a study's status needs none of its jobs."""
     rerank: list[Group]
     comparisons: list[Group]
     edges: dict[str, str]
+    front: list[Group] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class Header:
     """A study without its jobs."""
 
     name: str
-    definition: Definition
+    revisions: list[Revision]
     planned: int
     lease: float = DEFAULT_LEASE
     trial_timeout: float | None = None
@@ -72,6 +75,8 @@ class Header:
     """What a worker's code must share with the driver's, beyond the task's version."""
     conclusion: Conclusion | None = None
     """None until rescoring is over."""
+    past_conclusions: list[Conclusion | None] = field(default_factory=list)
+    """That of each revision before the latest."""
     description: Description = field(default_factory=Description)
     complete: bool = False
     """Whether the last driver got to the end."""
@@ -81,6 +86,47 @@ class Header:
     """Where the driver found the task, for writing configs. Nothing is ever loaded from it."""
     id: str = field(default_factory=lambda: uuid4().hex)
     """Jobs belong to an id, so that a deleted study's workers cannot touch its namesake."""
+
+    @property
+    def definition(self) -> Definition:
+        return self.revisions[-1].definition
+
+    @property
+    def revision(self) -> int:
+        """The index of the latest."""
+        return len(self.revisions) - 1
+
+    @functools.cached_property
+    def outdated(self) -> int:
+        """How many trials, counted from the first, ran on code or data that has since changed."""
+        return max((each.first_trial for each in self.revisions if each.outdates), default=0)
+
+    @functools.cached_property
+    def varied(self) -> list[str]:
+        """The names of the parameters that any revision varied."""
+        definitions = (each.definition for each in reversed(self.revisions))
+        return list(dict.fromkeys(name for each in definitions for name in each.varied))
+
+    def revision_of(self, trial: int) -> int:
+        return bisect_right(self.revisions, trial, key=lambda each: each.first_trial) - 1
+
+    def keys_of(self, trial: int) -> list[Key]:
+        seeds = self.revisions[self.revision_of(trial)].definition.seeds
+        return Group("search", trial, seeds).keys
+
+    def as_of(self, revision: int) -> Header:
+        """The study as it was at the end of that revision."""
+        if not 0 <= revision <= self.revision:
+            raise UserError(f"{self.name!r} has revisions 0 to {self.revision}, not {revision}")
+        if revision == self.revision:
+            return self
+        return replace(
+            self,
+            revisions=self.revisions[: revision + 1],
+            planned=self.revisions[revision + 1].first_trial,
+            conclusion=self.past_conclusions[revision],
+            past_conclusions=self.past_conclusions[:revision],
+        )
 
     def encode(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})
@@ -130,6 +176,8 @@ class Job:
     attempts: int = 0
     """How many workers have died holding it."""
     log: str = ""
+    revision: int = 0
+    """That of the study when the job was queued. A worker must know of it to run the job."""
 
     def queued(self) -> Job:
         return replace(self, run=Run(self.run.seed, "queued"))
@@ -139,13 +187,22 @@ class Job:
 
     def encode_request(self) -> str:
         asked = {"params": self.params, "derived": self.derived, "limits": self.limits}
-        return json.dumps(asked | {"seed": self.run.seed})
+        return json.dumps(asked | {"seed": self.run.seed, "revision": self.revision})
 
-    def encode_outcome(self) -> str | None:
+    def encode_outcome(self) -> dict[str, str | None]:
+        """Curves and matrices are kept apart: they can be large, and most readers need none."""
         if self.run.state not in FINISHED:
-            return None
-        stored_apart = ("seed", "state", "worker")
-        return json.dumps({k: v for k, v in vars(self.run).items() if k not in stored_apart})
+            return {"outcome": None, "curves": None}
+        measures = self.run.measures
+        curves = {name: value for name, value in measures.items() if isinstance(value, list)}
+        fields = {k: v for k, v in vars(self.run).items() if k not in ("seed", "state", "worker")}
+        fields["measures"] = measures | dict.fromkeys(curves)  # which keeps their order
+        return {"outcome": json.dumps(fields), "curves": json.dumps(curves) if curves else None}
+
+    def without_curves(self) -> Job:
+        measures = self.run.measures
+        kept = {name: value for name, value in measures.items() if not isinstance(value, list)}
+        return self if kept == measures else replace(self, run=replace(self.run, measures=kept))
 
     @classmethod
     def decode(
@@ -157,6 +214,7 @@ class Job:
         request: Any,
         outcome: Any,
         log: Any = "",
+        curves: Any = None,
     ) -> Job:
         """A job that cannot be read comes back as failed, so that it harms no other."""
         job = cls(key, {}, Run(0, state, worker=worker), attempts=attempts, log=str(log or ""))
@@ -164,9 +222,15 @@ class Job:
             asked = json.loads(request)
             limits = [None if limit is None else float(limit) for limit in asked["limits"]]
             job = replace(
-                job, params=dict(asked["params"]), derived=dict(asked["derived"]), limits=limits
+                job,
+                params=dict(asked["params"]),
+                derived=dict(asked["derived"]),
+                limits=limits,
+                revision=int(asked.get("revision", 0)),
             )
             given = json.loads(outcome) if state in FINISHED else {}
+            measures = given.get("measures", {}) | json.loads(curves or "{}")
+            given["measures"] = {name: v for name, v in measures.items() if v is not None}
             run = Run(int(asked["seed"]), state, worker=worker, **given)
             if not (isinstance(attempts, int) and 0 <= run.seed < 2**32):
                 raise ValueError("its seed or its count of attempts is unusable")

@@ -17,7 +17,8 @@ def _from_format_1(header: Fields) -> None:
         stage, trial, _, label = score["keys"][0].split("/", 3)
         return [stage, int(trial), len(score["keys"]), label]
 
-    definition = header["definition"]
+    definition = header.pop("definition")
+    header["revisions"] = [{"definition": definition}]
     if definition["sampler"] != "grid":
         definition["start"] = definition.pop("points")
     if conclusion := header["conclusion"]:

@@ -1,6 +1,6 @@
 """A stored study as tidy tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpes.record import Run, Study, Trial
+from hpes.task import Params
 
 _LEADING = ("number", "state", "loss")
 _TRAILING = ("seed", "seconds", "reason")
@@ -26,7 +27,7 @@ class Columns:
 
     @classmethod
     def of(cls, study: Study) -> Columns:
-        taken = {*_LEADING, *_TRAILING}
+        taken = {*_LEADING, *_TRAILING, *_optional_columns(study)}
 
         def claim(prefix: str, names: Iterable[str]) -> dict[str, str]:
             columns = {}
@@ -40,7 +41,7 @@ class Columns:
 
         runs = [run for trial in study.trials for run in trial.runs if run.state == "done"]
         return cls(
-            claim("params", study.definition.varied),
+            claim("params", study.varied),
             claim("derived", (name for trial in study.trials for name in trial.derived)),
             claim("measures", (name for run in runs for name in run.measures if name != "loss")),
         )
@@ -51,21 +52,16 @@ def trials_table(study: Study) -> pd.DataFrame:
 
     The columns are `number`, `state`, `loss`, each varied parameter, derived quantity and measure,
     `seed` (where a trial has one), `seconds` and `reason`. Only a trial that is done has measures.
+    Constraints add `feasible`, several objectives `front`, and changes `revision` and `excluded`.
     """
-    columns = Columns.of(study)
-    rows = [
-        _row(columns, trial, trial, {**trial.measures, **_mean_curves(trial)})
-        for trial in study.trials
-    ]
-    table = _table(columns, rows)
-    return table if study.definition.seeds == 1 else table.drop(columns="seed")
+    rows = [(trial, trial, trial.measures | _mean_curves(trial)) for trial in study.trials]
+    table = _table(study, rows)
+    return table.drop(columns="seed") if any(len(t.runs) > 1 for t in study.trials) else table
 
 
 def runs_table(study: Study) -> pd.DataFrame:
     """One row for each seed of each trial, with the columns of `trials_table`."""
-    columns = Columns.of(study)
-    rows = [_row(columns, trial, run, run.measures) for trial in study.trials for run in trial.runs]
-    return _table(columns, rows)
+    return _table(study, [(t, run, run.measures) for t in study.trials for run in t.runs])
 
 
 def _row(
@@ -86,18 +82,39 @@ def _row(
     return row
 
 
-def _table(columns: Columns, rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _optional_columns(study: Study) -> list[str]:
+    goal, revised = study.definition.goal, len(study.revisions) > 1
+    wanted = {"feasible": goal.constraints, "front": len(goal.objectives) > 1}
+    return [name for name in wanted if wanted[name]] + ["revision", "excluded"] * revised
+
+
+def _table(study: Study, outcomes: Sequence[tuple[Trial, Trial | Run, Params]]) -> pd.DataFrame:
+    columns, goal, optional = Columns.of(study), study.definition.goal, _optional_columns(study)
+    front = {trial.number for trial in study.best_trials} if "front" in optional else set()
+    rows = []
+    for trial, outcome, measures in outcomes:
+        marks = {
+            "feasible": outcome.state == "done" and not goal.violation(measures),
+            "front": trial.number in front,
+            "revision": trial.revision,
+            "excluded": trial.excluded,
+        }
+        rows.append(_row(columns, trial, outcome, measures) | {n: marks[n] for n in optional})
     own = [*columns.params.values(), *columns.derived.values(), *columns.measures.values()]
-    table = pd.DataFrame(rows, columns=[*_LEADING, *own, *_TRAILING])
+    table = pd.DataFrame(rows, columns=[*_LEADING, *own, *optional, *_TRAILING])
     return table.astype({"number": int, "loss": float, "seconds": float})
 
 
 def _mean_curves(trial: Trial) -> dict[str, list[float]]:
-    """The pointwise mean of each curve that has the same length on every seed."""
-    means = {}
+    """The pointwise mean of each curve or matrix that has the same shape on every seed."""
+    means: dict[str, list[float]] = {}
     for name, first in trial.runs[0].measures.items():
         curves = [run.measures.get(name) for run in trial.runs]
-        if all(isinstance(curve, list) and len(curve) == len(first) for curve in curves):
+        if len(curves) == 1:
+            means |= {name: first} if isinstance(first, list) else {}
+        elif all(
+            isinstance(curve, list) and np.shape(curve) == np.shape(first) for curve in curves
+        ):
             same = curves.count(first) == len(curves)
             means[name] = first if same else np.array(curves, dtype=float).mean(axis=0).tolist()
     return means

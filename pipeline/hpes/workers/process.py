@@ -7,7 +7,6 @@ code, the worker that started this process goes on sending heartbeats.
 import contextlib
 import faulthandler
 import fcntl
-import io
 import os
 import random
 import signal
@@ -15,12 +14,12 @@ import threading
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
-from typing import Any
 
 lazy import numpy as np
 
+from hpes.attachments import attach, collecting, pack
 from hpes.errors import UserError
 from hpes.record import Run
 from hpes.samplers.pruning import Pruner, TrialPruned
@@ -30,7 +29,6 @@ from hpes.workers.measures import BadResult, clean_loss, clean_measures
 
 MAX_REASON_LENGTH = 500
 MAX_REPORTS = 100_000
-MAX_REPLAY_BYTES = 900_000_000  # SQLite holds a billion bytes in a value
 
 STARTED = "started"
 """Sent once the task is loaded, so that a timeout counts the objective alone."""
@@ -44,8 +42,10 @@ class Request:
     version: str
     params: Params
     seed: int
-    needs_loss: bool = False
+    required: Mapping[str, str] = field(default_factory=dict)
+    """The measures that the run must give, each with the config's key that names it."""
     replay: bool = False
+    attaching: bool = False
     limits: Sequence[float | None] = ()
 
 
@@ -64,7 +64,7 @@ class Reply:
 
 
 def evaluate(task: Task, request: Request) -> tuple[Run, bytes | None]:
-    """The run, however it ended, and a replay's arrays."""
+    """The run, however it ended, and what it attached."""
     start, cpu_start = time.perf_counter(), time.process_time()
     run, attachment = Run(request.seed, "done"), None
     pruner = Pruner(request.limits)
@@ -78,11 +78,14 @@ def evaluate(task: Task, request: Request) -> tuple[Run, bytes | None]:
     try:
         params = task.resolve(request.params)
         task.check_machine(params)
-        if request.replay and task.replay:
-            attachment = _pack(task.replay(params, request.seed))
-        else:
-            result = task.objective(params, request.seed)
-            run = replace(run, measures=clean_measures(result, needs_loss=request.needs_loss))
+        with collecting(request.attaching) as files:
+            if request.replay and task.replay:
+                for name, value in task.replay(params, request.seed).items():
+                    attach(name, value)
+            else:
+                result = task.objective(params, request.seed)
+                run = replace(run, measures=clean_measures(result, request.required))
+        attachment = pack(files) if files else None
     except TrialPruned as verdict:
         run = replace(run, state="stopped", reason=str(verdict))
     except (Exception, SystemExit) as error:
@@ -117,14 +120,6 @@ def _reason(error: BaseException) -> str:
     else:
         text = f"{type(error).__name__}: {error}".removesuffix(": ")
     return " ".join(text.split())[:MAX_REASON_LENGTH].encode(errors="replace").decode()
-
-
-def _pack(arrays: Mapping[str, Any]) -> bytes:
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
-    if file.tell() > MAX_REPLAY_BYTES:
-        raise BadResult(f"the replay takes {file.tell():,} bytes, over {MAX_REPLAY_BYTES:,}")
-    return file.getvalue()
 
 
 def _die_with_parent(lifeline: int) -> None:

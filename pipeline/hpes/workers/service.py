@@ -40,13 +40,18 @@ def serve(
     with contextlib.closing(worker), store.waiting(math.inf):
         worker.warm_up(Source(objectives[0] if objectives else tasks.NAMES[0]))
         while True:
-            if survey.due(SURVEY_SECONDS if worker.starved else BUSY_SURVEY_SECONDS):
-                _survey(store, worker, offer)
             try:
-                if worker.step(backoff.seconds):
-                    backoff.reset()
-                elif not worker.busy and backoff.quiet_for >= longest_idle:
-                    break
+                with contextlib.closing(worker.turns(lambda: backoff.seconds)) as turns:
+                    for has_results in turns:
+                        if survey.due(SURVEY_SECONDS if worker.starved else BUSY_SURVEY_SECONDS):
+                            _survey(store, worker, offer)
+                        if has_results:
+                            backoff.reset()
+                        elif not worker.busy and backoff.quiet_for >= longest_idle:
+                            worker.claim()
+                            if not worker.busy:
+                                break
+                break
             except Unfit as unfit:
                 offer.withdraw(unfit.header, str(unfit))
                 _survey(store, worker, offer)

@@ -6,12 +6,15 @@
 import contextlib
 import logging
 import time
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 
 from hpes.errors import UserError
+from hpes.goal import Goal
+from hpes.record import Definition
 from hpes.samplers import SAMPLERS
 from hpes.stores.base import Store
-from hpes.stores.documents import DEFAULT_LEASE, Header, Heartbeat, Job
+from hpes.stores.documents import DEFAULT_LEASE, Header, Heartbeat, Job, Key
 from hpes.stores.locks import hand_back, heartbeat_seconds, new_identity, this_process
 from hpes.workers.leases import Every, retry_or_fail
 from hpes.workers.loading import Source
@@ -19,6 +22,9 @@ from hpes.workers.pool import Pool
 from hpes.workers.process import Reply, Request
 
 logger = logging.getLogger(__name__)
+
+BATCH_SECONDS = 0.1
+LINGER_SECONDS = 0.003
 
 
 class Unfit(UserError):
@@ -69,6 +75,7 @@ class Worker:
         self._store = store
         self._pool: Pool[_Held] = Pool(jobs)
         self._held: list[_Held] = []
+        self._replies: list[tuple[_Held, Reply]] = []
         self._heartbeat = Every()
         self._announced = False
 
@@ -79,23 +86,46 @@ class Worker:
     def warm_up(self, source: Source) -> None:
         self._pool.warm_up(source)
 
-    def step(self, wait: float) -> bool:
-        """Fills the pool, then waits up to `wait` seconds for results. True if any came in."""
-        self._claim()
-        self.starved = self._pool.free > 0
-        lease = min((header.lease for header, _ in self.studies.values()), default=DEFAULT_LEASE)
-        interval = heartbeat_seconds(lease)
-        if self._pool.size and self._heartbeat.due(interval):
-            self._beat(lease)
-        replies = self._pool.collect(min(wait, interval / 2))
+    def step(self) -> bool:
+        """Records the results that are in, and fills the pool. True if there were any."""
+        replies, self._replies = self._replies, []
         self._record_all(replies)
+        self.claim()
+        if self._pool.size and self._heartbeat.due(heartbeat_seconds(self._lease)):
+            self._beat(self._lease)
         return bool(replies)
+
+    def wait(self, seconds: float) -> bool:
+        """Waits up to this long for results, without using the store. True if any are in."""
+        if not self._replies:
+            self._replies = self._pool.collect(min(seconds, heartbeat_seconds(self._lease) / 2))
+        return bool(self._replies)
+
+    @property
+    def _lease(self) -> float:
+        return min((header.lease for header, _ in self.studies.values()), default=DEFAULT_LEASE)
+
+    def turns(self, longest_wait: Callable[[], float]) -> Generator[bool]:
+        """Works for ever. After each `step` it yields that step's result, within a store's batch.
+
+        While results follow closely, one commit serves many. Runs go on during that commit.
+        """
+        while True:
+            with self._store.batch():
+                batch_ends = time.monotonic() + BATCH_SECONDS
+                yield self.step()
+                self.claim()
+                while self._held and self.wait(LINGER_SECONDS) and time.monotonic() < batch_ends:
+                    yield self.step()
+                    self.claim()
+            self.wait(longest_wait())
 
     def stand_down(self) -> None:
         """Records what has finished, hands back the rest, and serves no study any more."""
         studies, self.studies = self.studies, {}
         # A scheduler signals runners too, and that death is not the job's doing.
-        finished = [(held, reply) for held, reply in self._pool.collect(0) if reply.run]
+        replies, self._replies = [*self._replies, *self._pool.collect(0)], []
+        finished = [(held, reply) for held, reply in replies if reply.run]
         self._pool.cancel_all()
         self._held.clear()
         for held, reply in finished:
@@ -111,24 +141,30 @@ class Worker:
         with contextlib.closing(self._pool), self._store.waiting(0), contextlib.suppress(UserError):
             self.stand_down()
 
-    def _claim(self) -> None:
+    def claim(self) -> None:
+        """Fills the pool."""
         for header, source in self.studies.values():
             while self._pool.free and (job := self._store.claim(header, self.id)):
                 if job.run.state == "failed":  # its document is malformed
                     self._store.finish(header, job)
                     continue
+                if job.revision > header.revision:  # its code may have to change too
+                    self._store.requeue(header, job, job.attempts)
+                    break
                 request = Request(
                     source,
                     header.definition.task_version,
                     job.params,
                     job.run.seed,
-                    needs_loss=SAMPLERS[header.definition.sampler].adaptive
-                    or job.key.stage != "search",
+                    required=_required(header.definition, job),
                     replay=job.key.stage == "replay",
+                    attaching=job.key
+                    in (Key("final", job.key.trial), Key("replay", job.key.trial)),
                     limits=job.limits,
                 )
                 self._held.append(_Held(header, job))
                 self._pool.submit(self._held[-1], request, header.trial_timeout)
+        self.starved = self._pool.free > 0
 
     def _beat(self, lease: float) -> None:
         for held in list(self._held):
@@ -163,11 +199,19 @@ class Worker:
             store.requeue(header, job, job.attempts)
         else:
             if reply.attachment:
-                store.attach(header, job.key, reply.attachment)
+                store.attach(header, str(job.key), reply.attachment)
             if store.finish(header, replace(job, run=replace(reply.run, worker=self.id))):
                 self.finished += 1
             else:
                 logger.warning("Lost the lease on %s; its result was refused.", _describe(held))
+
+
+def _required(definition: Definition, job: Job) -> dict[str, str]:
+    """A study that only measures, such as a grid, needs no loss."""
+    goal = definition.goal
+    if goal == Goal() and job.key.stage == "search" and not SAMPLERS[definition.sampler].adaptive:
+        return {}
+    return {name: goal.key_of(name) for name in goal.measures}
 
 
 def _describe(held: _Held) -> str:

@@ -1,6 +1,5 @@
 """The winner at work, from the arrays that were stored with it."""
 
-import io
 from collections.abc import Mapping
 
 import numpy as np
@@ -23,10 +22,9 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def replay(view: StudyView) -> Section | None:
-    if not (view.study.winner and view.study.winner.replay):
+    if not (view.study.winner and view.study.winner.score.attachments):
         return None
-    with np.load(io.BytesIO(view.study.winner.replay), allow_pickle=False) as stored:
-        arrays = dict(stored)
+    arrays = view.study.winner.score.attachments
     section = Section("Network", "What does the winning network do?", "")
     for draw, needs in (
         (_output, {"time": "t", "output": "td", "target": "td"}),

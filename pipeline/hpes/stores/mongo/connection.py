@@ -6,6 +6,8 @@ from typing import Any
 from pymongo import MongoClient, errors
 from pymongo.database import Database
 from pymongo.uri_parser import parse_uri
+lazy from dns.exception import DNSException, Timeout
+lazy from dns.resolver import NoNameservers
 
 from hpes.errors import UserError
 from hpes.stores.base import Outage
@@ -32,6 +34,9 @@ _REQUIRED_OPTIONS: dict[str, Any] = {
 _UNAUTHORIZED, _AUTHENTICATION_FAILED = 13, 18
 # CursorNotFound, ShutdownInProgress, QueryPlanKilled and three kinds of Interrupted.
 _CUT_SHORT = {43, 91, 175, 11600, 11601, 11602}
+# What the specification of retryable reads and writes adds: a network that fails between servers,
+# a time limit, and a change of primary.
+_RETRYABLE = {6, 7, 89, 134, 189, 262, 9001, 10058, 10107, 13435, 13436}
 
 
 def connect(uri: str) -> tuple[Database[Any], str]:
@@ -40,7 +45,8 @@ def connect(uri: str) -> tuple[Database[Any], str]:
     given = {option.lower() for option in parsed["options"]}
     options = {k: v for k, v in _DEFAULT_OPTIONS.items() if k.lower() not in given}
     database = parsed["database"] or DEFAULT_DATABASE
-    hosts = parsed["fqdn"] or ",".join(_address(*node) for node in parsed["nodelist"])
+    nodes = parsed["nodelist"]
+    hosts = nodes[0][0] if uri.startswith("mongodb+srv") else ",".join(_address(*n) for n in nodes)
     name = f"{uri.partition('://')[0]}://{hosts}/{database}"
     try:
         return MongoClient(uri, **options, **_REQUIRED_OPTIONS)[database], name
@@ -60,11 +66,11 @@ def _parse(uri: str) -> dict[str, Any]:
     # With a bare / in it, the start of a password would be read as a port, and then printed.
     if not re.match(r"[^?]*/[^?]*@", rest):
         try:
-            return parse_uri(uri, warn=False)  # a misspelt `tls` must not be a mere warning
+            return _parse_offline(scheme, rest)
         except _UNREADABLE:
             pass
     try:
-        parse_uri(f"{scheme}://{rest.rpartition('@')[2]}", warn=False)
+        _parse_offline(scheme, rest.rpartition("@")[2])
     except _UNREADABLE as error:
         secret_options = re.search("password|properties", rest.partition("?")[2], re.IGNORECASE)
         cause = "check its host and options" if secret_options else _first_clause(error)
@@ -75,6 +81,13 @@ def _parse(uri: str) -> dict[str, Any]:
     )
 
 
+def _parse_offline(scheme: str, rest: str) -> dict[str, Any]:
+    """As a plain URI, since parsing one with +srv asks DNS, whose failure is an outage."""
+    if scheme.endswith("+srv"):
+        rest = re.sub(r"(?<=[?&])srv\w+=[^&]*&?", "", rest, flags=re.IGNORECASE).rstrip("&?")
+    return parse_uri(f"mongodb://{rest}", warn=False)  # a misspelt `tls` must be an error
+
+
 def diagnose(error: Exception, name: str) -> UserError | None:
     if not isinstance(error, errors.PyMongoError):
         return None
@@ -82,7 +95,13 @@ def diagnose(error: Exception, name: str) -> UserError | None:
     unconfirmed = isinstance(error, errors.WriteConcernError) or (
         isinstance(error, errors.BulkWriteError) and error.details.get("writeConcernErrors")
     )
-    if isinstance(error, errors.ConnectionFailure) or unconfirmed or code in _CUT_SHORT:
+    if isinstance(error.__cause__, DNSException):
+        kind = Outage if isinstance(error.__cause__, Timeout | NoNameservers) else UserError
+        return kind(f"cannot look up {name} in DNS: {_first_clause(error)}")
+    if isinstance(error, errors.BulkWriteError) and error.details["writeErrors"]:
+        code = error.details["writeErrors"][0]["code"]
+    passing = code in _CUT_SHORT | _RETRYABLE or error.has_error_label("RetryableWriteError")
+    if isinstance(error, errors.ConnectionFailure) or unconfirmed or passing:
         cause = _first_clause(error)
         hint = "; does the server need tls=true?" if "connection closed" in cause else ""
         return Outage(f"cannot reach {name} ({cause}){hint}")

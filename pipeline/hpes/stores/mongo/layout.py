@@ -6,13 +6,14 @@ The constants repeat hyperopt's, which takes a second to import: reading a study
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from hpes.record import State
 from hpes.stores.documents import Header, Job, Key, Stage
 
 NEW, RUNNING, DONE, ERROR = range(4)
+MAX_SHOWN_LENGTH = 1000
 
 # A failure is a finished job, as hyperopt's TPE would otherwise not steer away from it.
 STATES: dict[State, tuple[int, str]] = {
@@ -22,6 +23,9 @@ STATES: dict[State, tuple[int, str]] = {
     "failed": (DONE, "fail"),
     "stopped": (DONE, "suspended"),
 }
+
+UNCLAIMED = "hpes"
+"""The owner of a queued job. hyperopt's own workers take only jobs that have none."""
 
 BY_KEY = [("hpes.study", 1), ("hpes.key", 1)]
 QUEUE = [("hpes.study", 1), ("state", 1), ("_id", 1)]
@@ -49,26 +53,23 @@ def misc_of(header: Header, job: Job) -> dict[str, Any]:
 
 def _scalar(value: Any) -> Any:
     fits = isinstance(value, float | None) or (isinstance(value, int) and abs(value) < 2**63)
-    return value if fits or (isinstance(value, str) and value.isprintable()) else json.dumps(value)
+    if fits:
+        return value
+    text = value if isinstance(value, str) and value.isprintable() else json.dumps(value)
+    return text[:MAX_SHOWN_LENGTH]
 
 
-def result_of(job: Job) -> dict[str, Any]:
+def result_of(header: Header, job: Job) -> dict[str, Any]:
     result: dict[str, Any] = {"status": STATES[job.run.state][1]}
     if job.run.state == "done":
-        result["loss"] = math.nan if job.run.loss is None else float(job.run.loss)
+        costs = header.definition.goal.costs(job.run.measures)
+        result["loss"] = float(costs[0]) if costs else math.nan
     return result
 
 
 def own_fields(header: Header, job: Job) -> dict[str, Any]:
-    return {
-        "study": header.id,
-        "key": str(job.key),
-        "stage": job.key.stage,
-        "attempts": job.attempts,
-        "request": job.encode_request(),
-        "outcome": job.encode_outcome(),
-        "log": job.log,
-    }
+    identity = {"study": header.id, "key": str(job.key), "stage": job.key.stage}
+    return identity | {"attempts": job.attempts, "log": job.log}
 
 
 def state_of(state: Any, status: Any) -> State:
@@ -77,7 +78,7 @@ def state_of(state: Any, status: Any) -> State:
     return next((ours for ours, theirs in STATES.items() if theirs == (state, status)), "failed")
 
 
-def job_of(document: Mapping[str, Any]) -> Job | None:
+def job_of(document: Mapping[str, Any], text_of: Callable[[Any], Any]) -> Job | None:
     """None for a document that does not even say which job it is."""
     own, result = document["hpes"], document.get("result")
     try:
@@ -85,5 +86,7 @@ def job_of(document: Mapping[str, Any]) -> Job | None:
     except ValueError, TypeError, KeyError, AttributeError:
         return None
     status = result.get("status") if isinstance(result, dict) else None
-    stored = map(own.get, ("attempts", "request", "outcome", "log"))
-    return Job.decode(key, state_of(document.get("state"), status), document.get("owner"), *stored)
+    state = state_of(document.get("state"), status)
+    owner = None if state == "queued" else document.get("owner")
+    texts = (text_of(own.get(name)) for name in ("request", "outcome", "log", "curves"))
+    return Job.decode(key, state, owner, own.get("attempts"), *texts)

@@ -1,6 +1,7 @@
 """The store: jobs in hyperopt's `jobs` collection, and studies and workers beside it."""
 
 import contextlib
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -18,10 +19,14 @@ from hpes.record import State
 from hpes.stores.base import Store, guarded
 from hpes.stores.documents import Claim, Header, Heartbeat, Job, Key, Stage
 from hpes.stores.mongo import connection, layout
-from hpes.stores.mongo.layout import BY_KEY, ERROR, NEW, RUNNING
+from hpes.stores.mongo.layout import BY_KEY, ERROR, NEW, RUNNING, UNCLAIMED
 lazy from hpes.stores.mongo.mended import Jobs, Trials
 
+MAX_INLINE_LENGTH = 2_000_000
+"""A longer text goes to GridFS, since a whole document must stay under 16 MB."""
+
 _FINISHED = {"state": {"$nin": [NEW, RUNNING]}}
+_QUEUED = {"state": NEW, "owner": UNCLAIMED, "book_time": None}
 _WITH_SERVER_TIME = {"$addFields": {"now": "$$NOW"}}
 
 
@@ -34,6 +39,7 @@ class MongoStore(Store):
         # Whatever the URI says, a write counts as done only once a crash could not take it back.
         self._database = database.with_options(write_concern=WriteConcern("majority", j=True))
         self._jobs = self._database["jobs"]
+        self._files = GridFS(self._database)
         self._studies = self._database["hpes.studies"]
         self._workers = database["hpes.workers"].with_options(write_concern=WriteConcern(w=1))
 
@@ -49,12 +55,30 @@ class MongoStore(Store):
     @guarded
     def prepare(self) -> None:
         self._handle.create_indexes()
+        exposed = {"hpes.study": {"$exists": True}, "state": NEW, "owner": None}  # by format 1
+        self._jobs.update_many(exposed, {"$set": _QUEUED}, hint=layout.QUEUE)
 
     def close(self) -> None:
         self._database.client.close()
 
     def diagnose(self, error: Exception) -> UserError | None:
         return connection.diagnose(error, self.name)
+
+    def _stored(self, header: Header, text: str | None) -> str | ObjectId | None:
+        if text is None or len(text) <= MAX_INLINE_LENGTH:
+            return text
+        data = text.encode()
+        file = {"study": header.id, "digest": hashlib.sha256(data).hexdigest()}
+        found = self._files.find_one(file)
+        return found._id if found else self._files.put(data, **file)
+
+    def _text(self, stored: Any) -> Any:
+        if isinstance(stored, ObjectId) and (file := self._files.find_one(stored)):
+            return file.read()
+        return stored
+
+    def _outcome(self, header: Header, job: Job) -> dict[str, Any]:
+        return {name: self._stored(header, text) for name, text in job.encode_outcome().items()}
 
     # Studies
 
@@ -72,25 +96,30 @@ class MongoStore(Store):
     @guarded
     def header(self, name: str) -> Header | None:
         study = self._studies.find_one({"_id": name})
-        return Header.decode(name, study.get("header")) if study else None
+        return Header.decode(name, self._text(study.get("header"))) if study else None
 
     @guarded
     def create(self, header: Header) -> None:
-        self._handle.create_indexes()
-        study = {"header": header.encode(), "created": ObjectId(), "driver": None}
+        self.prepare()
+        study = {
+            "header": self._stored(header, header.encode()),
+            "created": ObjectId(),
+            "driver": None,
+        }
         with contextlib.suppress(DuplicateKeyError):
             self._studies.insert_one(_study(header) | study)
 
     @guarded
     def save(self, header: Header, driver: str) -> bool:
-        locked, change = _study(header) | {"driver": driver}, {"$set": {"header": header.encode()}}
+        locked = _study(header) | {"driver": driver}
+        change = {"$set": {"header": self._stored(header, header.encode())}}
         return self._studies.update_one(locked, change).matched_count > 0
 
     @guarded
     def delete(self, header: Header) -> None:
         self._handle.delete_all(_own(header))
-        for file in self._handle.gfs.find({"study": header.id}):
-            self._handle.gfs.delete(file._id)
+        for file in self._files.find({"study": header.id}):
+            self._files.delete(file._id)
         self._studies.delete_one(_study(header))
 
     # The queue
@@ -101,11 +130,17 @@ class MongoStore(Store):
             own = [job for job in jobs if job.key.stage == stage]
             trials = self.trials(layout.exp_key(header.name, stage), refresh=False)
             miscs = [layout.misc_of(header, job) for job in own]
-            tids, results = [misc["tid"] for misc in miscs], list(map(layout.result_of, own))
+            tids, results = (
+                [misc["tid"] for misc in miscs],
+                [layout.result_of(header, j) for j in own],
+            )
             documents = trials.new_trial_docs(tids, [None] * len(own), results, miscs)
             for document, job in zip(documents, own, strict=True):
                 document["state"] = layout.STATES[job.run.state][0]
-                document |= {"owner": job.run.worker, "hpes": layout.own_fields(header, job)}
+                document["owner"] = UNCLAIMED if job.run.state == "queued" else job.run.worker
+                request = {"request": self._stored(header, job.encode_request())}
+                texts = request | self._outcome(header, job)
+                document["hpes"] = layout.own_fields(header, job) | texts
             trials.insert_trial_docs(documents)
 
     @guarded
@@ -113,8 +148,9 @@ class MongoStore(Store):
         self._handle.delete(_own(header, keys) | {"state": NEW})
 
     @guarded
-    def forget(self, header: Header, keys: Collection[Key]) -> None:
-        self._handle.delete(_own(header, keys) | _FINISHED)
+    def retry(self, header: Header, keys: Collection[Key]) -> None:
+        fresh = {"result": {"status": "new"}, "hpes.attempts": 0, "hpes.curves": None}
+        self._jobs.update_many(_own(header, keys) | _FINISHED, {"$set": _QUEUED | fresh})
 
     @guarded
     def claim(self, header: Header, worker: str) -> Job | None:
@@ -125,7 +161,7 @@ class MongoStore(Store):
 
     def _identified(self, running: Mapping[str, Any]) -> Job | None:
         """Sets aside a document that names no job. The driver will queue the missing job anew."""
-        if (job := layout.job_of(running)) is None:
+        if (job := layout.job_of(running, self._text)) is None:
             failure = {"state": ERROR, "error": "malformed job document"}
             self._jobs.update_one({"_id": running["_id"]}, {"$set": failure})
         return job
@@ -139,14 +175,15 @@ class MongoStore(Store):
     def renew(self, header: Header, job: Job) -> bool:
         return self._update_claimed(header, job, {})
 
+    @guarded
     def finish(self, header: Header, job: Job) -> bool:
-        outcome = {"hpes.outcome": job.encode_outcome(), "hpes.log": job.log}
-        theirs = {"state": layout.DONE, "result": layout.result_of(job)}
+        own = self._outcome(header, job) | {"log": job.log}
+        outcome = {f"hpes.{name}": value for name, value in own.items()}
+        theirs = {"state": layout.DONE, "result": layout.result_of(header, job)}
         return self._update_claimed(header, job, theirs | outcome)
 
     def requeue(self, header: Header, job: Job, attempts: int) -> bool:
-        unclaimed = {"state": NEW, "owner": None, "book_time": None, "hpes.attempts": attempts}
-        return self._update_claimed(header, job, unclaimed)
+        return self._update_claimed(header, job, _QUEUED | {"hpes.attempts": attempts})
 
     @guarded
     def claims(self, header: Header) -> list[Claim]:
@@ -165,13 +202,18 @@ class MongoStore(Store):
         *,
         finished: bool = False,
         logs: bool = False,
+        curves: bool = True,
     ) -> list[Job]:
         query = _own(header, keys) | (_FINISHED if finished else {})
-        left_out = {"misc": False} | ({} if logs else {"hpes.log": False})
+        left_out = ["misc", *["hpes.log"] * (not logs), *["hpes.curves"] * (not curves)]
         # A driver polls for a few keys; by state, the server would walk every finished job.
-        found = self._jobs.find(query, left_out, hint=BY_KEY if finished and keys else None)
-        documents = sorted(found, key=lambda document: str(document["_id"]))
-        return [job for job in map(layout.job_of, documents) if job]
+        hint = BY_KEY if finished and keys else None
+        found = {
+            str(document["_id"]): job if curves else job.without_curves()
+            for document in self._jobs.find(query, dict.fromkeys(left_out, False), hint=hint)
+            if (job := layout.job_of(document, self._text))
+        }
+        return [found[id] for id in sorted(found)]
 
     @guarded
     def counts(self, header: Header, stage: Stage | None = None) -> dict[State, int]:
@@ -179,21 +221,24 @@ class MongoStore(Store):
         group = {"_id": {"state": "$state", "status": "$result.status"}, "jobs": {"$sum": 1}}
         counts: Counter[State] = Counter()
         for row in self._jobs.aggregate([{"$match": match}, {"$group": group}]):
-            counts[layout.state_of(row["_id"].get("state"), row["_id"].get("status"))] += row[
-                "jobs"
-            ]
+            state = layout.state_of(row["_id"].get("state"), row["_id"].get("status"))
+            counts[state] += row["jobs"]
         return dict(counts)
 
     @guarded
-    def attach(self, header: Header, key: Key, data: bytes) -> None:
-        file = {"study": header.id, "filename": str(key)}
-        if not self._handle.gfs.exists(file):
-            self._handle.gfs.put(data, exp_key=layout.exp_key(header.name, key.stage), **file)
+    def attach(self, header: Header, name: str, data: bytes) -> None:
+        file = {"study": header.id, "filename": name}
+        if not self._files.exists(file):
+            self._files.put(data, exp_key=header.name, **file)
 
     @guarded
-    def attachment(self, header: Header, key: Key) -> bytes | None:
-        file = GridFS(self._database).find_one({"study": header.id, "filename": str(key)})
+    def attachment(self, header: Header, name: str) -> bytes | None:
+        file = self._files.find_one({"study": header.id, "filename": name})
         return file.read() if file else None
+
+    @guarded
+    def attachment_names(self, header: Header) -> list[str]:
+        return self._database["fs.files"].distinct("filename", {"study": header.id})
 
     # Who is at work
 
