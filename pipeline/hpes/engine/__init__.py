@@ -6,5 +6,6 @@ Numba `kernels`. `running` advances them, and `files` holds checkpoints and lear
 
 lazy from hpes.engine.files.weights import LearnedWeights
 lazy from hpes.engine.simulator import Simulator
+lazy from hpes.engine.warming import warm_up
 
-__all__ = ["LearnedWeights", "Simulator"]
+__all__ = ["LearnedWeights", "Simulator", "warm_up"]

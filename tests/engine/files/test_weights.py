@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -112,3 +113,11 @@ def test_loading_weights_imports_no_compiler():
     program = "import sys, hpes; hpes.LearnedWeights.load(sys.argv[1]); print(*sys.modules)"
     command = [sys.executable, "-c", program, Path(__file__).parent / "golden" / "weights-1.npz"]
     assert "numba" not in subprocess.check_output(command, text=True).split()
+
+
+def test_weights_pass_through_a_binary_file_object():
+    weights = hpes.LearnedWeights(np.arange(6.0).reshape(2, 3), nengo.Lowpass(0.01), None, None)
+    weights.save(file := io.BytesIO())
+    file.seek(0)
+    np.testing.assert_array_equal(hpes.LearnedWeights.load(file).weights, weights.weights)
+    assert not file.closed

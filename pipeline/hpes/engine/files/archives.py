@@ -4,8 +4,9 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,26 +14,32 @@ import numpy as np
 from hpes.errors import UserError
 
 StrPath = str | os.PathLike[str]
+File = StrPath | IO[bytes]
 Arrays = dict[str, np.ndarray]
 
 
 def write(
-    path: StrPath, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
+    path: File, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    """Replaces the file only once the new one is whole."""
+    """Replaces the file at a path only once the new one is whole."""
     text = json.dumps({"format": kind, "version": version, **header})
+    content: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    if not isinstance(path, str | os.PathLike):
+        np.savez(path, **content)
+        return
     target = Path(path)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
         draft = Path(folder, target.name)
         with draft.open("wb") as file:
-            np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+            np.savez(file, **content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
 
 
-def read(path: StrPath, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
-    with Path(path).open("rb") as file:
+def read(path: File, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
+    opened = Path(path).open("rb") if isinstance(path, str | os.PathLike) else nullcontext(path)  # noqa: SIM115
+    with opened as file:
         try:
             arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
             header = json.loads(arrays.pop("header").tobytes())

@@ -9,7 +9,7 @@ from nengo.builder import Model
 from nengo.ensemble import Neurons
 
 from hpes.engine.files import archives
-from hpes.engine.files.archives import StrPath
+from hpes.engine.files.archives import File
 from hpes.engine.files.fingerprints import flatten
 from hpes.errors import UserError
 
@@ -51,8 +51,12 @@ class LearnedWeights:
         source, target = (_retuned(obj, tuning) if tuning else obj for _, obj, tuning, _ in ends)
         return nengo.Connection(source, target, transform=self.weights, synapse=self.synapse)
 
-    def save(self, path: StrPath) -> None:
-        """Writes a NumPy `.npz` file."""
+    def save(self, path: File) -> None:
+        """Writes a NumPy `.npz` file.
+
+        Args:
+            path: Where to write it, or a file that is open for writing bytes.
+        """
         header: dict[str, Any] = {"synapse": _synapse_terms(self.synapse)}
         arrays = {"weights": self.weights}
         for end, tuning in ("pre", self.pre), ("post", self.post):
@@ -61,7 +65,12 @@ class LearnedWeights:
         archives.write(path, KIND, VERSION, header, arrays)
 
     @classmethod
-    def load(cls, path: StrPath) -> LearnedWeights:
+    def load(cls, path: File) -> LearnedWeights:
+        """Reads what `save` wrote.
+
+        Args:
+            path: Where the file is, or a file that is open for reading bytes.
+        """
         header, arrays = archives.read(path, KIND, VERSION)
         pre, post = (
             header[end] and header[end] | {n: arrays[f"{end}_{n}"] for n in _TUNING_ARRAYS}
