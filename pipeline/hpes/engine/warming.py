@@ -4,7 +4,9 @@ from functools import cache
 
 import nengo
 import numpy as np
+from nengo.cache import NoDecoderCache
 
+from hpes.engine.building import new_model
 from hpes.engine.kernels.jit.kernel import load_cached
 from hpes.engine.simulator import Simulator
 from hpes.rule import HPES
@@ -27,6 +29,8 @@ def warm_up() -> None:
         learned = nengo.Connection(pre, post, solver=solver, learning_rule_type=HPES())
         nengo.Connection(post, learned.learning_rule)
         nengo.Probe(post, synapse=0.01)
-    with Simulator(network, progress_bar=False) as sim:
+    model = new_model(network, dt=0.001)
+    model.decoder_cache = NoDecoderCache()  # a hit would leave the solver's imports undone
+    with Simulator(network, model=model, progress_bar=False) as sim:
         sim.run_steps(2)
     np.random.set_state(state)  # noqa: NPY002
