@@ -1,13 +1,17 @@
-"""Lets Nengo build a network, and notes which object each operator came from."""
+"""Builds a network as Nengo does, but sooner, and notes which object each operator came from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any
 
 import nengo
+import numpy as np
 from nengo.builder import Model, Operator
-from nengo.cache import get_default_decoder_cache
 
+from hpes.engine.building import least_squares
+from hpes.engine.building.builder import quickly
+from hpes.engine.building.tuning import Curve, Tuning
 from hpes.engine.progress import tracked
 
 OBJECT_LISTS = ("ensembles", "nodes", "connections", "probes")
@@ -20,17 +24,21 @@ class Origins:
     paths: dict[Any, str] = field(default_factory=dict)
     """Each object's place in the network, such as `networks[0].ensembles[2]`."""
     owners: dict[Operator, Any] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """Where the time of the build went, by the clock."""
 
     def describe(self, obj: Any) -> str:
         return f"{obj} ({self.paths[obj]})"
 
 
 def new_model(network: nengo.Network | None, dt: float) -> Model:
-    cache = get_default_decoder_cache()
-    return Model(dt=float(dt), label=f"{network}, dt={dt:f}", decoder_cache=cache)
+    """It has no decoder cache: that is a lock to wait for and a disk to fill, and saves little."""
+    return Model(dt=float(dt), label=f"{network}, dt={dt:f}")
 
 
-def build(model: Model, network: nengo.Network, progress_bar: Any) -> Origins:
+def build(model: Model, network: nengo.Network, progress_bar: Any, threads: int = 1) -> Origins:
+    """Builds what Nengo would, whatever the number of threads."""
+    started = perf_counter()
     origins = Origins(dict(_paths(network, "")))
     claimed = len(model.operators)
 
@@ -44,10 +52,43 @@ def build(model: Model, network: nengo.Network, progress_bar: Any) -> Origins:
     with tracked(progress_bar, "Building", "Build", len(origins.paths)) as advance:
         model.build_callback = after_each
         try:
-            model.build(network)
+            with quickly(model, origins.paths, threads) as phases:
+                model.build(network)
         finally:
             model.build_callback = None
+    rest = perf_counter() - started - sum(phases.values())
+    origins.seconds = {**phases, "other objects": rest}
     return origins
+
+
+def solve_decoders(
+    ensemble: nengo.Ensemble, points: np.ndarray, targets: np.ndarray, reg: float = 0.1
+) -> np.ndarray:
+    """What `nengo.solvers.LstsqL2(reg=reg)` gives, a row for each dimension of the targets.
+
+    It needs no simulator, and memory for only half a matrix of neurons by neurons.
+
+    Args:
+        ensemble: Has a seed of its own, and one of Nengo's neuron types.
+        points: The values that the ensemble represents, a row for each.
+        targets: What to decode at each point, a row for each.
+        reg: The noise that the decoders expect, as a share of the highest rate.
+    """
+    if ensemble.seed is None or (curve := Curve.of(ensemble.neuron_type)) is None:
+        raise ValueError(f"{ensemble} needs a seed of its own, and one of Nengo's neuron types")
+    if points.shape[1:] != (ensemble.dimensions,) or targets.shape[:-1] != (len(points),):
+        raise ValueError(f"{points.shape} points and {targets.shape} targets do not fit {ensemble}")
+    model = Model()
+    model.seeds[ensemble] = ensemble.seed
+    with quickly(model, [], threads=1):
+        model.build(ensemble)
+    built = model.params[ensemble]
+    tuning = Tuning(curve, built.encoders, ensemble.radius, built.gain, built.bias)
+    try:
+        return least_squares.solve(tuning, points, targets, reg)[0].T
+    except least_squares.Silent:
+        message = f"no neuron of {ensemble.label} fires: lower its intercepts or its radius"
+        raise ValueError(message) from None
 
 
 def _paths(network: nengo.Network, prefix: str) -> Iterator[tuple[Any, str]]:

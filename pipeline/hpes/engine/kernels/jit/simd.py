@@ -205,6 +205,14 @@ def first_lanes(typing: Any, count: Any) -> Any:
 
 
 @intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.icmp_unsigned("!=", builder.bitcast(values[0], _I8), _I8(0))
+
+    return types.boolean(mask), generate
+
+
+@intrinsic
 def floor(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda context, builder, _, values: call_llvm(builder, "floor", *values)
 

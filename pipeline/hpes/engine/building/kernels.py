@@ -1,0 +1,284 @@
+"""Regularised least squares over tuning curves, skipping the points at which neurons are silent.
+
+With rates A (points × neurons) and targets Y, decoders X solve (AᵀA + λI) X = AᵀY. The columns of
+[A Y] come in groups of LANES, and three groups make a strip. `gram` holds the upper triangle of
+Aᵀ[A Y] a strip after another, each strip row by row, and is factorised where it lies.
+"""
+
+import math
+from typing import Any
+
+from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
+from hpes.engine.kernels.neurons import lif_rate, rectify
+lazy from hpes.engine.kernels.jit.simd import any_lane, fma, load, offset, splat, store, where
+
+STRIP = 3 * LANES
+BLOCK = 128
+"""Points at a time. Their rates in one strip take 24 kB, and so stay in the nearest cache."""
+SETTLED_TOGETHER = 4
+
+
+@inline
+def _start(strip: int, rows: int) -> int:
+    """Where a strip begins in `gram`. Each is a square taller than the last, up to `rows`."""
+    tallest = (rows + STRIP - 1) // STRIP
+    growing = min(strip, tallest)
+    return STRIP * STRIP * (growing * (growing + 1) // 2 + (strip - growing) * tallest)
+
+
+@inline
+def _load_row(strip: Any, at: int) -> Any:
+    return load(strip, at), load(strip, at + LANES), load(strip, at + 2 * LANES)
+
+
+@inline
+def _store_row(strip: Any, at: int, row: Any) -> None:
+    store(strip, at, row[0])
+    store(strip, at + LANES, row[1])
+    store(strip, at + 2 * LANES, row[2])
+
+
+@inline
+def _axpy(factor: float, row: Any, sums: Any) -> Any:
+    return fma(factor, row[0], sums[0]), fma(factor, row[1], sums[1]), fma(factor, row[2], sums[2])
+
+
+@inline
+def _add_row(strip: Any, row: int, sign: float, sums: Any) -> None:
+    _store_row(strip, row * STRIP, _axpy(sign, sums, _load_row(strip, row * STRIP)))
+
+
+@inline
+def _add_products(
+    tile: Any, sign: float, left: Any, step: int, stride: int, right: Any, rows: Any, count: int
+) -> None:
+    """`tile[i] += sign Σₖ left[k step + i stride] right[rows[k]]` for LANES rows of a strip.
+
+    The sums take 24 of the 32 registers that AVX-512 has. Without `rows`, k itself is the row.
+    """
+    zero = splat(tile, 0.0)
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (zero, zero, zero)
+    for k in range(count):
+        row = _load_row(right, (k if rows is None else rows[k]) * STRIP)
+        factors = offset(left, k * step)
+        s0 = _axpy(factors[0], row, s0)
+        s1 = _axpy(factors[stride], row, s1)
+        s2 = _axpy(factors[2 * stride], row, s2)
+        s3 = _axpy(factors[3 * stride], row, s3)
+        s4 = _axpy(factors[4 * stride], row, s4)
+        s5 = _axpy(factors[5 * stride], row, s5)
+        s6 = _axpy(factors[6 * stride], row, s6)
+        s7 = _axpy(factors[7 * stride], row, s7)
+    _add_row(tile, 0, sign, s0)
+    _add_row(tile, 1, sign, s1)
+    _add_row(tile, 2, sign, s2)
+    _add_row(tile, 3, sign, s3)
+    _add_row(tile, 4, sign, s4)
+    _add_row(tile, 5, sign, s5)
+    _add_row(tile, 6, sign, s6)
+    _add_row(tile, 7, sign, s7)
+
+
+@inline
+def _clear(values: Any, count: int) -> None:
+    for j in range(0, count, LANES):
+        store(values, j, splat(values, 0.0))
+
+
+@Kernel
+def arrange(
+    tuning: Out, columns: Out, order: In, encoders: In, gain: In, bias: In, n: int, dimensions: int
+) -> None:
+    """Gives each neuron a column, in `order`, and lays out its encoder, gain and bias by strips.
+
+    In one dimension a group takes neurons of one sign, since those fall silent together.
+    """
+    groups, own, other, sign = 0, 0, 0, True  # the next free column for this sign and the other
+    for k in range(n):
+        i = order[k]
+        if dimensions == 1 and (encoders[i] > 0) != sign:
+            own, other, sign = other, own, not sign
+        if own % LANES == 0 and groups * LANES < n:
+            own, groups = groups * LANES, groups + 1
+        elif own % LANES == 0:
+            own, other, sign = other, own, not sign
+        columns[i] = own
+        column = offset(tuning, own // STRIP * STRIP * (dimensions + 2) + own % STRIP)
+        for d in range(dimensions):
+            column[d * STRIP] = encoders[i * dimensions + d]
+        column[dimensions * STRIP], column[(dimensions + 1) * STRIP] = gain[i], bias[i]
+        own += 1
+
+
+@Kernel
+def accumulate(
+    gram: InOut,
+    highest: InOut,
+    scratch: Out,
+    indices: Out,
+    points: In,
+    tuning: In,
+    neuron: In,
+    given: In,
+    n_points: int,
+    dimensions: int,
+    rows: int,
+    tuned: int,
+    columns: int,
+    part: int,
+    parts: int,
+) -> None:
+    """Adds some points' share to every `parts`-th strip of `gram`, and notes the highest rates.
+
+    The first `tuned` columns are computed from `points`, and the rest are read from `given`. A
+    group is packed to the points at which it is not all zero, and only those are multiplied.
+    `neuron` holds the threshold current (1 for LIF, 0 for rectified), amplitude, τ_rc and τ_ref.
+    """
+    panel, packed = scratch, offset(scratch, BLOCK * STRIP)
+    starts, active = indices, offset(indices, columns // LANES + 1)
+    threshold, peak = neuron[0], load(highest, 0)
+    for first in range(0, n_points, BLOCK):
+        count = min(BLOCK, n_points - first)
+        filled = starts[0] = 0
+        for strip in range((columns + STRIP - 1) // STRIP):
+            _clear(panel, BLOCK * STRIP)
+            encoders = offset(tuning, strip * STRIP * (dimensions + 2))
+            if strip * STRIP < tuned:
+                for k in range(0, count, LANES):
+                    tile, some = offset(panel, k * STRIP), offset(points, (first + k) * dimensions)
+                    _add_products(tile, 1.0, some, 1, dimensions, encoders, None, dimensions)
+            for column in range(strip * STRIP, min((strip + 1) * STRIP, columns), LANES):
+                lane, begun = column - strip * STRIP, filled
+                if column < tuned:
+                    gain = load(encoders, dimensions * STRIP + lane)
+                    bias = load(encoders, (dimensions + 1) * STRIP + lane)
+                    for k in range(count):
+                        # Rounded as in Nengo: a LIF rate leaps by 1 Hz in the last bit above 1.
+                        current = gain * load(panel, k * STRIP + lane) + bias
+                        store(panel, k * STRIP + lane, splat(panel, 0.0))
+                        store(packed, filled * LANES, current)
+                        active[filled] = k
+                        filled += any_lane(current > threshold)
+                    rates, size = offset(packed, begun * LANES), (filled - begun) * LANES
+                    if threshold == 1:
+                        lif_rate(rates, rates, size, neuron[2], neuron[3], neuron[1])
+                    else:
+                        rectify(rates, rates, size, neuron[1])
+                    for k in range(begun, filled):
+                        rate = load(packed, k * LANES)
+                        peak = where(rate > peak, rate, peak)
+                        store(panel, active[k] * STRIP + lane, rate)
+                else:
+                    for k in range(count):
+                        values = load(given, (first + k) * (columns - tuned) + column - tuned)
+                        store(panel, k * STRIP + lane, values)
+                        store(packed, filled * LANES, values)
+                        active[filled] = k
+                        filled += any_lane(values != 0.0) & (column < rows)
+                starts[column // LANES + 1] = filled
+            if strip % parts == part:
+                for group in range(min((strip + 1) * STRIP, rows) // LANES):
+                    at, size = starts[group], starts[group + 1] - starts[group]
+                    if size:
+                        tile = offset(gram, _start(strip, rows) + group * LANES * STRIP)
+                        left, used = offset(packed, at * LANES), offset(active, at)
+                        _add_products(tile, 1.0, left, LANES, 1, panel, used, size)
+    store(highest, 0, peak)
+
+
+@Kernel
+def factorise(
+    gram: InOut,
+    pivots: InOut,
+    ridge: float,
+    rows: int,
+    first_row: int,
+    last_row: int,
+    first_strip: int,
+    last_strip: int,
+    parts: int,
+) -> None:
+    """Part of Cholesky's AᵀA + `ridge` I = UᵀU, which turns the targets' columns into U⁻ᵀAᵀY.
+
+    `pivots` gets the reciprocals of U's diagonal. What lies above and left must be done already.
+    """
+    for turn in range((last_strip - first_strip + parts - 1) // parts):
+        number = first_strip + turn * parts
+        strip = offset(gram, _start(number, rows))
+        for top in range(first_row, min(last_row, (number + 1) * STRIP, rows), LANES):
+            left = offset(gram, _start(top // STRIP, rows) + top % STRIP)
+            _add_products(offset(strip, top * STRIP), -1.0, left, STRIP, 1, strip, None, top)
+            for i in range(top, top + LANES):
+                row = _load_row(strip, i * STRIP)
+                for k in range(top, i):
+                    row = _axpy(-left[k * STRIP + i - top], _load_row(strip, k * STRIP), row)
+                if i // STRIP == number:
+                    _store_row(strip, i * STRIP, row)
+                    pivots[i] = 1.0 / math.sqrt(strip[i * STRIP + i % STRIP] + ridge)
+                scale = pivots[i]
+                _store_row(strip, i * STRIP, (row[0] * scale, row[1] * scale, row[2] * scale))
+
+
+@Kernel
+def substitute(
+    solution: Out, explained: Out, gram: In, pivots: In, ridge: float, rows: int, columns: int
+) -> None:
+    """Solves U X = U⁻ᵀAᵀY, for LANES targets at a time. `explained` gets ‖Y‖² − ‖Y − AX‖²."""
+    width = columns - rows
+    for column in range(rows, columns, LANES):
+        x = offset(solution, column - rows)
+        right_side = offset(gram, _start(column // STRIP, rows) + column % STRIP)
+        squares = splat(x, 0.0)
+        for i in range(rows):
+            value = load(right_side, i * STRIP)
+            squares = fma(value, value, squares)
+            store(x, i * width, value)
+        for first in range((rows - 1) // STRIP * STRIP, -1, -STRIP):
+            strip, last = offset(gram, _start(first // STRIP, rows)), min(first + STRIP, rows)
+            for i in range(last - 1, -1, -1):
+                known = splat(x, 0.0)
+                for j in range(last - 1, max(i, first - 1), -1):
+                    known = fma(strip[i * STRIP + j - first], load(x, j * width), known)
+                value = load(x, i * width) - known
+                if i >= first:
+                    value = value * pivots[i]
+                    squares = fma(value * ridge, value, squares)
+                store(x, i * width, value)
+        store(explained, column - rows, squares)
+
+
+@inline
+def _izhikevich(state: Any, a: float, b: float, c: float, d: float) -> Any:
+    J, v, u, spikes = state
+    v = v + (0.04 * (v * v) + 5.0 * v + 140.0 - u + J) * 1000.0 * 0.001
+    fires = v > 29.999999999999996
+    v = where(fires, c, v)
+    u = u + a * (b * v - u) * 1000.0 * 0.001
+    return J, v, where(fires, u + d, u), where(fires, spikes + 1.0, spikes)
+
+
+@inline
+def _started(values: Any, at: int, a: float, b: float, c: float, d: float) -> Any:
+    J, zero = load(values, at), splat(values, 0.0)
+    J, v, u, _ = _izhikevich((where(J < -30.0, -30.0, J), zero, zero, zero), a, b, c, d)
+    return J, v, u, zero
+
+
+@Kernel
+def izhikevich_rate(values: InOut, n: int, a: float, b: float, d: float, c: float) -> None:
+    """Replaces each current with the spikes that it causes in the second after one step of 1 ms.
+
+    The neuron is chaotic, so every rounding is Nengo's. Four registers hide each other's latency.
+    """
+    for j in range(0, n, SETTLED_TOGETHER * LANES):
+        s0, s1 = _started(values, j, a, b, c, d), _started(values, j + LANES, a, b, c, d)
+        s2 = _started(values, j + 2 * LANES, a, b, c, d)
+        s3 = _started(values, j + 3 * LANES, a, b, c, d)
+        for _ in range(1000):
+            s0, s1 = _izhikevich(s0, a, b, c, d), _izhikevich(s1, a, b, c, d)
+            s2, s3 = _izhikevich(s2, a, b, c, d), _izhikevich(s3, a, b, c, d)
+        store(values, j, s0[3])
+        store(values, j + LANES, s1[3])
+        store(values, j + 2 * LANES, s2[3])
+        store(values, j + 3 * LANES, s3[3])
