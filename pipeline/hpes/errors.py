@@ -26,9 +26,14 @@ def hide_passwords(text: str) -> str:
     return _LOGIN.sub("://…@", text)
 
 
+def is_uri(text: str) -> bool:
+    """Whether it is MongoDB's, or may hold a password."""
+    return bool(_LOGIN.search(text) or _MONGO_URI.search(text))
+
+
 def refuse_uri(text: str) -> None:
     """For names and paths, which would be stored, or quoted in part."""
-    if _LOGIN.search(text) or _MONGO_URI.search(text):
+    if is_uri(text):
         raise UserError(
             "a MongoDB URI must follow --store (in Python, store=), or be set as HPES_STORE"
         )

@@ -4,7 +4,11 @@ import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal, Protocol
+
+import hpes.wording as wording
+from hpes.errors import UserError
 
 type Direction = Literal["min", "max"]
 type Measures = Mapping[str, Any]
@@ -23,6 +27,13 @@ class Bounds:
 
     min: float | None = None
     max: float | None = None
+
+    @classmethod
+    def of(cls, name: str, ends: Any) -> Bounds:
+        is_table = isinstance(ends, Mapping) and ends and ends.keys() <= {"min", "max"}
+        if not (is_table and all(isinstance(end, Real) for end in ends.values())):
+            raise UserError(f"the bounds of {name} are {ends!r}, not such as {{'max': 0.15}}")
+        return cls(**ends)
 
     def miss(self, value: Any) -> float:
         """How far outside the value is, as a share of the bound that it passes; 0 if inside."""
@@ -67,6 +78,14 @@ class Goal:
     def violation(self, measures: Measures) -> float:
         """How far the constraints are missed, in sum; 0 if all are met."""
         return sum(bounds.miss(measures.get(name)) for name, bounds in self.constraints.items())
+
+    def misses(self, measures: Measures) -> str:
+        """The constraints that are not met, in words."""
+        return "; ".join(
+            f"{name} is {wording.cell(measures.get(name))} and must be {bounds}"
+            for name, bounds in self.constraints.items()
+            if bounds.miss(measures.get(name))
+        )
 
     def accepts(self, measures: Measures) -> bool:
         """Whether every objective was measured, and every constraint is met."""

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import hpes.wording as wording
+from hpes.errors import UserError, suggest
 from hpes.estimates import Estimate, estimate, mean
-from hpes.goal import Goal, non_dominated
+from hpes.goal import Bounds, Goal, non_dominated
 from hpes.space import Choices, Dimension, Range
 from hpes.task import Description, Params
 
@@ -270,23 +271,60 @@ class Study:
         several = len(self.definition.goal.objectives) > 1
         return [self.score_of(trial) for trial in self.best_trials] if several else []
 
+    @property
+    def best(self) -> Score | None:
+        """The winner's score; or, until there is a winner, the best trial's."""
+        if self.winner:
+            return self.winner.score
+        return self.score_of(trial) if (trial := self.best_trial) else None
+
+    def pick(self, bounds: Mapping[str, Mapping[str, float]]) -> Score:
+        """The point of the front that is within the bounds, and best on the other objectives.
+
+        Args:
+            bounds: A `min`, a `max` or both for each measure or parameter, as in `constraints`.
+                A measure's mean over the seeds must be within them.
+
+        Example:
+            >>> study.pick({"error": {"max": 0.15}}).params
+        """
+        if not (front := self.front):
+            raise UserError(f"{self.name!r} has no front to pick from: that needs two objectives")
+        values = [point.params | point.derived | point.measures for point in front]
+        limits = {name: Bounds.of(name, ends) for name, ends in bounds.items()}
+        known = dict.fromkeys(name for each in values for name in each)
+        for name in limits.keys() - known:
+            raise UserError(f"the front has no measure {name!r}; {suggest(name, known)}")
+        objectives = self.definition.goal.objectives
+        free = {name: direction for name, direction in objectives.items() if name not in limits}
+        goal = Goal(free or objectives, limits)
+        within = [p for p, each in zip(front, values, strict=True) if goal.accepts(each)]
+        # A mean over the seeds that worked says too little of a point that fails on others.
+        if picked := goal.best([point for point in within if not point.failures] or within):
+            return picked
+        misses = goal.misses(min(values, key=goal.violation))
+        raise UserError(f"no point of the front is within the bounds. In the nearest, {misses}")
+
     def score_of(self, trial: Trial) -> Score:
         """A trial on the seeds of the search itself."""
         params = self.definition.fixed | trial.params
         return Score(f"trial {trial.number}", trial.number, params, trial.runs, trial.derived)
 
     @property
+    def counts(self) -> dict[str, int]:
+        """How many trials are in each state, or are excluded for each reason; most first."""
+        return dict(Counter(trial.excluded or trial.state for trial in self.trials).most_common())
+
+    @property
     def tally(self) -> str:
         """Such as `60 trials: 55 done, 4 stopped, 1 failed`."""
-        kinds = Counter(trial.excluded or trial.state for trial in self.trials)
-        parts = ", ".join(f"{number:,} {kind}" for kind, number in kinds.most_common())
+        parts = ", ".join(f"{number:,} {kind}" for kind, number in self.counts.items())
         return wording.count(len(self.trials), "trial") + (f": {parts}" if parts else "")
 
     def __repr__(self) -> str:
         revised = f" (revision {len(self.revisions) - 1})" if len(self.revisions) > 1 else ""
         lines = [f"Study {self.name!r}{revised}, {self.tally}"]
-        best = self.winner.score if self.winner else (t := self.best_trial) and self.score_of(t)
-        if best:
+        if best := self.best:
             role = "Winner" if self.winner else "Best, not yet scored on new seeds"
             lines.append(f"{role}: trial {best.trial}")
             varied = (name for name in self.definition.varied if name in best.params)

@@ -5,7 +5,7 @@ lazy from importlib.metadata import version
 
 import typer
 
-from hpes.cli import housekeeping, results, simulate, status
+from hpes.cli import best, housekeeping, report, simulate, status, trials
 from hpes.cli.running import run_app
 
 app = typer.Typer(
@@ -36,9 +36,9 @@ for command in (
     simulate.run,
     simulate.worker,
     status.status,
-    results.best,
-    results.trials,
-    results.report,
+    best.best,
+    trials.trials,
+    report.report,
     housekeeping.copy,
     housekeeping.delete,
 ):

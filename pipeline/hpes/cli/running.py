@@ -1,16 +1,14 @@
 """How every command starts and ends: mistakes, signals and exit codes."""
 
-import itertools
-import re
 import signal
 import sys
+from typing import Any
 
 import typer
 
-from hpes.errors import UserError
+from hpes.errors import UserError, is_uri, refuse_uri
 
 _URI_OPTIONS = ("--store", "--to")
-_MONGO_URI = re.compile(r"mongo[\w+]*://", re.IGNORECASE)
 
 
 def run_app(app: typer.Typer) -> None:
@@ -21,16 +19,28 @@ def run_app(app: typer.Typer) -> None:
     app.rich_markup_mode = None  # it would take a config's [tables] for markup
     app.pretty_exceptions_enable = False
     try:
-        _refuse_misplaced_uri(sys.argv)
+        _refuse_misplaced_uri(app, sys.argv[1:])
         app()
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
 
 
-def _refuse_misplaced_uri(arguments: list[str]) -> None:
+def _refuse_misplaced_uri(app: typer.Typer, arguments: list[str]) -> None:
     """Anywhere else, its password would be echoed in an error or stored as a name."""
-    for before, argument in itertools.pairwise(arguments):
-        placed = before in _URI_OPTIONS or argument.partition("=")[0] in _URI_OPTIONS
-        if _MONGO_URI.search(argument) and not placed:
-            raise UserError("a MongoDB URI must follow --store, or be set as HPES_STORE")
+    for earlier, before, argument in zip(["", "", *arguments], ["", *arguments], arguments):  # noqa: B905
+        option, _, value = argument.partition("=")
+        if option in _URI_OPTIONS and value:
+            placed = is_uri(value) and not _takes_value(app, before)
+        else:
+            placed = is_uri(argument) and before in _URI_OPTIONS and not _takes_value(app, earlier)
+        if not placed:
+            refuse_uri(argument)
+
+
+def _takes_value(app: typer.Typer, argument: str) -> bool:
+    """Such an option, given none, takes the next argument even if that is `--store`."""
+    root: Any = typer.main.get_command(app)
+    commands = [root, *getattr(root, "commands", {}).values()]
+    options = (option for command in commands for option in command.params)
+    return any(argument in each.opts and not getattr(each, "is_flag", True) for each in options)

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,8 @@ from hpes.cli.options import (
     StoreOption,
     parse_pins,
 )
-from hpes.cli.results import draw_report
+from hpes.cli.outcome import exit_if_unreliable, outcome_text
+from hpes.cli.report import draw_report
 from hpes.errors import UserError
 from hpes.record import Run, mean_measures
 from hpes.stores import open_store
@@ -51,6 +53,10 @@ def search(
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Run again the runs that have failed.")
     ] = False,
+    accept_changes: Annotated[
+        bool,
+        typer.Option("--accept-changes", help="Go on although code, data or fixed values changed."),
+    ] = False,
     report: Annotated[bool, typer.Option(help="Write the report at the end.")] = True,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the report. Default: reports/STUDY.")
@@ -64,16 +70,19 @@ def search(
     overrides = {key: value for key, value in given.items() if value is not None}
     loaded = load_config(config, study=study, overrides=overrides, pins=parse_pins(pins))
     try:
-        with Session(store, jobs, lease=lease, retry_failed=retry_failed) as session:
+        with Session(
+            store, jobs, lease=lease, retry_failed=retry_failed, accept_changes=accept_changes
+        ) as session:
             result = session.run(loaded)
     except KeyboardInterrupt:
         print("\nStopped. Finished trials are stored: run it again to resume.", file=sys.stderr)
         raise
-    print(text.outcome(result), flush=True)
+    print(outcome_text(result, result.best), flush=True)
     if result.best_trial is None:
         print(f"To see them: hpes trials {shlex.quote(result.name)}")
     if report:
         print(f"\nReport: {draw_report([result], out)}")
+    exit_if_unreliable(result, result.best)
 
 
 def run(
@@ -91,14 +100,13 @@ def run(
     are those on which the study's winner is scored.
     """
     overrides = {} if seeds is None else {"seeds": seeds}
-    point, runs = evaluate_point(
-        load_config(config, overrides=overrides, pins=parse_pins(pins)), jobs
-    )
+    loaded = load_config(config, overrides=overrides, pins=parse_pins(pins))
+    point, runs = evaluate_point(loaded, jobs)
     failed = [run for run in runs if run.state != "done"]
     if as_json:
         print(text.as_json([_row(run) for run in runs]))
     elif len(failed) < len(runs):
-        print(_summary(point, [run for run in runs if run.state == "done"]))
+        print(_summary(point, [run for run in runs if run.state == "done"], loaded.objectives))
     if failed:
         raise UserError(
             f"{len(failed)} of {len(runs)} runs failed. Seed {failed[0].seed}: {failed[0].reason}"
@@ -110,15 +118,17 @@ def _row(run: Run) -> Params:
     return own | {f"measures.{k}" if k in own else k: v for k, v in run.measures.items()}
 
 
-def _summary(point: Params, runs: list[Run]) -> str:
+def _summary(point: Params, runs: list[Run], objectives: Iterable[str]) -> str:
     means = mean_measures(runs)
     rows = [("seed", *means), *((str(run.seed), *map(run.measures.get, means)) for run in runs)]
     if len(runs) > 1:
         rows.append(("mean", *means.values()))
     parts = [text.table(point.items()), text.table(rows)]
-    loss = estimate([run.loss for run in runs if run.loss is not None])
-    if loss and loss.ci:
-        parts.append(f"Loss, with its 95% interval: {interval(*loss)}")
+    for name in dict.fromkeys(["loss", *objectives]):
+        values = [run.measures.get(name) for run in runs]
+        found = estimate([value for value in values if isinstance(value, int | float)])
+        if found and found.ci:
+            parts.append(f"Mean {name}, with its 95% interval: {interval(*found)}")
     return "\n\n".join(filter(None, parts))
 
 

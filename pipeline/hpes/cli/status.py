@@ -17,7 +17,7 @@ from hpes.stores.base import Store
 from hpes.stores.documents import Header, Heartbeat
 from hpes.stores.locks import is_alive
 from hpes.stores.reading import find_header
-from hpes.wording import count
+from hpes.wording import cell, count
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class _Status:
     study: str
     task: str
     state: str
+    revision: int
+    finished: int
+    """Trials, those of earlier revisions included."""
     planned: int | None
     """None while a time budget alone ends the search."""
     seeds: int
@@ -32,8 +35,10 @@ class _Status:
     """The search's, by state."""
     queued: int
     running: int
+    objective: str
+    """The first, if there are several."""
     loss: float | None
-    """The winner's, or the lowest that a running search has seen."""
+    """The winner's value of that objective, or the best that a running search has seen."""
     runs_per_second: float | None
     seconds_left: float | None
     driver: str | None
@@ -76,15 +81,19 @@ def _status(store: Store, header: Header, workers: list[Heartbeat]) -> _Status:
         state = "finished"
     else:
         state = "interrupted" if runs.keys() & FINISHED != {"failed"} else "failed"
+    finished = sum(runs.get(state, 0) for state in FINISHED)
     return _Status(
         study=header.name,
         task=header.definition.task,
         state=state,
+        revision=header.revision,
+        finished=header.trials_in(finished),
         planned=None if header.open_ended else header.planned,
         seeds=header.definition.seeds,
         runs={state: runs.get(state, 0) for state in STATES},
         queued=everything.get("queued", 0),
         running=everything.get("running", 0),
+        objective=next(iter(header.definition.goal.objectives)),
         loss=header.conclusion.loss if header.conclusion else progress.best,
         runs_per_second=progress.rate,
         seconds_left=progress.seconds_left,
@@ -94,8 +103,11 @@ def _status(store: Store, header: Header, workers: list[Heartbeat]) -> _Status:
 
 
 def _finished(status: _Status) -> str:
-    finished = sum(status.runs[state] for state in FINISHED) // status.seeds
-    return f"{finished}/{status.planned}" if status.planned else str(finished)
+    return f"{status.finished}/{status.planned}" if status.planned else str(status.finished)
+
+
+def _best(status: _Status) -> str | None:
+    return None if status.loss is None else f"{status.objective} {cell(status.loss)}"
 
 
 def _rate(status: _Status) -> str | None:
@@ -109,11 +121,11 @@ def _time_left(status: _Status) -> str | None:
 
 
 def _overview(studies: list[_Status]) -> str:
-    heading = ("study", "state", "trials", "failed", "queued", "running", "loss", "rate", "left")
+    heading = ("study", "state", "trials", "failed", "queued", "running", "best", "rate", "left")
     rows = [
         (
             *(each.study, each.state, _finished(each), each.runs["failed"]),
-            *(each.queued, each.running, each.loss, _rate(each), _time_left(each)),
+            *(each.queued, each.running, _best(each), _rate(each), _time_left(each)),
         )
         for each in studies
     ]
@@ -124,10 +136,11 @@ def _in_full(status: _Status) -> str:
     outcomes = ", ".join(f"{status.runs[state]} {state}" for state in FINISHED)
     rows = {
         "task": status.task,
+        "revision": status.revision or None,
         "trials": _finished(status),
         "runs": outcomes,
         "queue": f"{status.queued} queued, {status.running} running",
-        "loss": status.loss,
+        "best": _best(status),
         "rate": _rate(status),
         "time left": _time_left(status),
         "driver": status.driver,

@@ -33,11 +33,11 @@ def winner_config(header: Header, score: Score, folder: Path) -> str:
     return f"# Trial {score.trial}, the best of {header.name}.\n" + tomli_w.dumps(table)
 
 
-def winner_weights(study: Study) -> bytes:
+def winner_weights(study: Study, score: Score) -> bytes:
     """As a `.npy` file: those that the winner learned on the first of its final seeds."""
     if study.winner is None:
         raise UserError(f"{study.name!r} has no rescored winner yet, so no weights are stored")
-    arrays = study.winner.score.attachments
+    arrays = score.attachments
     if "weights_after" not in arrays:
         raise UserError(f"the task of {study.name!r} gave no weights_after in a replay")
     file = io.BytesIO()

@@ -5,6 +5,7 @@ import json
 import math
 from bisect import bisect_right
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from itertools import zip_longest
 from types import UnionType
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 from uuid import uuid4
@@ -113,6 +114,15 @@ class Header:
     def keys_of(self, trial: int) -> list[Key]:
         seeds = self.revisions[self.revision_of(trial)].definition.seeds
         return Group("search", trial, seeds).keys
+
+    def trials_in(self, runs: int) -> int:
+        """How many whole trials the study's first runs make up."""
+        trials = 0
+        for revision, following in zip_longest(self.revisions, self.revisions[1:]):
+            seeds = revision.definition.seeds
+            own = min(runs // seeds, following.first_trial - trials if following else runs)
+            trials, runs = trials + own, runs - own * seeds
+        return trials
 
     def as_of(self, revision: int) -> Header:
         """The study as it was at the end of that revision."""
