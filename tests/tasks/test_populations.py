@@ -2,8 +2,9 @@ import nengo
 import numpy as np
 import pytest
 
+from hpes.engine.building import solve_decoders
 from hpes.tasks import circuit
-from hpes.tasks.populations import full_weights, population, solve_decoders
+from hpes.tasks.populations import full_weights, population
 
 
 def test_decoders_and_weights_are_those_that_nengo_solves_for():

@@ -14,10 +14,12 @@ import nengo
 import numpy as np
 
 from hpes import engine
+from hpes.attachments import attach
+from hpes.engine.files.weights import export
 from hpes.rule import HPES
-from hpes.tasks.parameters import CircuitParameters
+from hpes.tasks.parameters import POPULATIONS, CircuitParameters
 from hpes.tasks.populations import full_weights, on_one_thread, population
-from hpes.tasks.schedule import Schedule
+from hpes.tasks.schedule import Schedule, advance
 from hpes.tasks.seeds import nengo_seed, stream
 from hpes.tasks.signals import DT, Array
 
@@ -36,8 +38,16 @@ type Simulator = Callable[..., Any]
 class Circuit(ABC):
     """The network of one run, ready for either simulator.
 
-    It starts as `input → pre` and `post`. A task joins the two with `connect_control`, or with
-    `connect_learning` and a teacher, and says how to `measure` the result.
+    It starts as `input → pre` and `post`. A task joins the two with `connect_control`, with
+    `connect_trained`, or with `connect_learning` and a teacher, and says how to `measure` them.
+
+    Attributes:
+        network: The `nengo.Network`.
+        input: The node that presents the inputs.
+        pre: The ensemble that represents them.
+        post: The ensemble that represents the answer.
+        output: A node with the unfiltered value of `post`.
+        connection: The connection from `pre` to `post`.
     """
 
     def __init__(
@@ -52,6 +62,8 @@ class Circuit(ABC):
         self.given, self.seed, self.schedule = given, seed, schedule
         self.targets, self.steps_per_input = targets, steps_per_input
         with nengo.Network(seed=nengo_seed(seed, "network")) as self.network:
+            self._spikes = nengo.Node(size_in=len(POPULATIONS), label="spike counts")
+            self._spikes_probe = nengo.Probe(self._spikes)
             self.input = present("input", inputs, steps_per_input)
             self.pre = self._population("pre", inputs.shape[1], given.pre_radius)
             self.post = self._population("post", targets.shape[1], given.post_radius)
@@ -59,6 +71,8 @@ class Circuit(ABC):
             self.output = nengo.Node(size_in=self.post.dimensions, label="post output")
             nengo.Connection(self.post, self.output, synapse=None)
             nengo.Connection(self.input, self.pre, synapse=SYNAPSE)
+        # The neurons that one spike of each population reaches.
+        self._fan_out = {"pre": self.post.n_neurons, "post": 0, "error": 0}
 
     def connect_control(self, decoders: Array, synapse: nengo.Lowpass = LEARNED_SYNAPSE) -> None:
         """Fixed least-squares weights in place of learning, and no `error`."""
@@ -66,6 +80,11 @@ class Circuit(ABC):
             self.connection = nengo.Connection(
                 self.pre.neurons, self.post, transform=decoders, synapse=synapse
             )
+
+    def connect_trained(self, weights: engine.LearnedWeights) -> None:
+        """Fixed weights from an earlier run, and no `error`."""
+        with self.network:
+            self.connection = weights.connect(self.pre, self.post)
 
     def connect_learning(self, rate: Array | None) -> None:
         """Random weights that hPES changes to shrink `error`. `rate` scales κ in each tick."""
@@ -82,6 +101,7 @@ class Circuit(ABC):
             # Once, at the end: half a step early, or rounding could put the sample a step late.
             last_step = (schedule.steps - 0.5) * DT
             self._weights = nengo.Probe(self.connection, "weights", sample_every=last_step)
+        self._fan_out |= {"post": self.error.n_neurons, "error": self.post.n_neurons}
 
     def teach_exactly(self, targets: Array) -> None:
         """Subtracts each input's target from `error`."""
@@ -93,6 +113,7 @@ class Circuit(ABC):
         """Subtracts from `error` the target as it is decoded from `pre`."""
         with self.network:
             nengo.Connection(self.pre.neurons, self.error, transform=-decoders, synapse=SYNAPSE)
+        self._fan_out["pre"] += self.error.n_neurons
 
     def silence_error_in_tests(self) -> None:
         with self.network:
@@ -101,10 +122,16 @@ class Circuit(ABC):
             nengo.Connection(gate, self.error.neurons, transform=inhibition, synapse=None)
 
     @abstractmethod
-    def measure(self, simulator: Simulator | None) -> dict[str, Any]:
+    def measure(self, simulator: Simulator | None = None) -> dict[str, Any]:
         """Runs the whole schedule, and scores its tests."""
 
-    def replay(self, simulator: Simulator | None) -> dict[str, Array]:
+    def train(self) -> engine.LearnedWeights:
+        """Runs the whole schedule, and returns the weights at its end."""
+        with simulate(self.network, None) as sim:
+            advance(sim, self.schedule.steps)
+            return sim.export(self.connection)
+
+    def replay(self, simulator: Simulator | None = None) -> dict[str, Array]:
         """Runs the whole schedule, and returns arrays to look at.
 
         `time`, `target` and `output` cover the first 2 s of the final test, as do `spike_times`
@@ -115,30 +142,59 @@ class Circuit(ABC):
             output = nengo.Probe(self.output, synapse=SYNAPSE)
             spikes = nengo.Probe(self.post.neurons[:REPLAY_NEURONS])
         with simulate(self.network, simulator) as sim:
-            *_, final = self.schedule.run(sim)
-            shown = np.array(sim.data[output][:REPLAY_STEPS])
-            steps = final.start * self.schedule.steps_per_tick + np.arange(len(shown))
-            spike_steps, spike_neurons = np.nonzero(sim.data[spikes][:REPLAY_STEPS])
-            return {
-                "time": np.arange(len(shown)) * DT,
+            start = self.schedule.tests[-1].start * self.schedule.steps_per_tick
+            steps = np.arange(start, min(start + REPLAY_STEPS, self.schedule.steps))
+            advance(sim, start)
+            sim.clear_probes()
+            sim.run_steps(len(steps))
+            spike_steps, spike_neurons = np.nonzero(sim.data[spikes])
+            arrays = {
+                "time": np.arange(len(steps)) * DT,
                 "target": self.targets[steps // self.steps_per_input % len(self.targets)],
-                "output": shown,
+                "output": np.array(sim.data[output]),
                 "spike_times": spike_steps * DT,
                 "spike_neurons": spike_neurons,
                 "weights_before": self.initial_weights(),
-                "weights_after": self.final_weights(sim),
             }
+            advance(sim, self.schedule.steps)
+            return arrays | {"weights_after": self.final_weights(sim)}
+
+    def attach_weights(self, sim: Any) -> None:
+        """Has a search keep the weights as they are now, if this run is a winner's."""
+        attach("weights", lambda: export(sim.model, sim.signals, self.connection))
+
+    def costs(self, sim: Any) -> dict[str, float]:
+        """The neurons, and their spikes and synaptic events a second in the test just run.
+
+        A synaptic event is one spike reaching one neuron. Each connection between populations
+        counts as all to all, even where the simulator passes a decoded vector.
+        """
+        spikes = sim.data[self._spikes_probe].mean(axis=0)
+        return {
+            "neurons": self.network.n_neurons,
+            "spikes": float(spikes.sum()),
+            "synaptic_events": float(spikes @ [self._fan_out[name] for name in POPULATIONS]),
+        }
 
     def initial_weights(self) -> Array:
         transform = self.connection.transform.init
-        return full_weights(transform, self.post) if self.given.control else transform
+        is_decoded = self.connection.post_obj is self.post
+        return full_weights(transform, self.post) if is_decoded else transform
 
     def final_weights(self, sim: Any) -> Array:
-        return self.initial_weights() if self.given.control else sim.data[self._weights][-1]
+        is_learned = self.connection.learning_rule_type is not None
+        return sim.data[self._weights][-1] if is_learned else self.initial_weights()
 
     def _population(self, name: str, dimensions: int, radius: float) -> nengo.Ensemble:
-        size = self.given.neurons_per_dimension if name == "pre" else self.given.post_size
-        return population(name, self.seed, size, dimensions, radius, self.given.intercepts(name))
+        given = self.given
+        size = given.neurons_per_dimension if name == "pre" else given.post_size
+        tuning = radius, given.intercepts(name), given.neuron_type
+        ensemble = population(name, self.seed, size, dimensions, *tuning)
+        # A sum in the network costs an addition for each spike; a probe would copy every neuron.
+        total = np.zeros((len(POPULATIONS), ensemble.n_neurons))
+        total[POPULATIONS.index(name)] = 1
+        nengo.Connection(ensemble.neurons, self._spikes, transform=total, synapse=None)
+        return ensemble
 
 
 @on_one_thread

@@ -7,15 +7,41 @@ from typing import Any
 from hpes.task import Description, Params, Task
 from hpes.tasks.parameters import CircuitParameters
 from hpes.tasks.signals import Array
+lazy from hpes.engine import LearnedWeights
 lazy from hpes.tasks.circuit import Circuit, Simulator
 
-type MakeCircuit[P] = Callable[[P, int], Circuit]  # a dataclass would import what a field names
+# An alias, since a dataclass would import the classes that a field names.
+type MakeCircuit[P] = Callable[[P, int, LearnedWeights | None], Circuit]
 
 LABELS = {
     "learning_rate": "learning rate κ",
     "supervised_rate": "supervised rate κS",
     "supervision_ratio": "supervision ratio S",
+    "learning_rate_decay": "decay of the learning rate",
+    "pre_intercept_low": "lowest pre intercept",
+    "pre_intercept_high": "highest pre intercept",
+    "post_intercept_low": "lowest post intercept",
+    "post_intercept_high": "highest post intercept",
+    "neuron_cost": "price on neurons",
+    "error": "test error",
+    "curve": "test error",
+    "curve_time": "learning time",
+    "spikes": "spikes per second",
+    "synaptic_events": "synaptic events per second",
+    "cleanup_accuracy": "cleanup accuracy",
+    "cleanup_ceiling": "cleanup accuracy of the true binding",
+    "validation_accuracy": "validation accuracy",
+    "validation_digits": "validation digits",
+    "test_accuracy": "test accuracy",
+    "test_digits": "test digits",
+    "accuracy_curve": "accuracy",
+    "sparsity_curve": "sparsity",
 }
+
+
+def labels(resolved: Params) -> dict[str, str]:
+    """Words for the tasks' measures and these parameters. Most names need only their spaces."""
+    return {name: name.replace("_", " ") for name in resolved} | LABELS
 
 
 @dataclass(frozen=True)
@@ -42,11 +68,24 @@ class LearningObjective[P: CircuitParameters]:
         """The same run again, as arrays to look at. `Circuit.replay` lists them."""
         return self.trial(params, seed).replay(simulator)
 
-    def trial(self, params: Params, seed: int) -> Circuit:
-        """The circuit that a trial simulates. Its `network` is a `nengo.Network`."""
+    def trial(self, params: Params, seed: int, *, weights: LearnedWeights | None = None) -> Circuit:
+        """The circuit that a trial simulates, not yet built.
+
+        Args:
+            params: The task's parameters. Those left out have their defaults.
+            seed: It decides the neurons, the first weights and the inputs.
+            weights: What a run with these parameters learned. The circuit then has these as fixed
+                weights, holds only Nengo's own objects, and goes straight to the final test.
+
+        Example:
+            >>> objective = hpes.tasks.find("transmission").objective
+            >>> weights = objective.trial({}, 0).train()
+            >>> objective.trial({}, 0, weights=weights).measure(nengo.Simulator)["error"] < 0.2
+            True
+        """
         given = self.complete(self.parameters.check(params, self.defaults))
         self.require_memory(given)
-        return self.circuit(given, seed)
+        return self.circuit(given, seed, weights)
 
     def resolve(self, params: Params) -> Params:
         given = self.parameters.check(params, self.defaults)
@@ -75,7 +114,7 @@ class LearningObjective[P: CircuitParameters]:
 
     def describe(self, resolved: Params) -> Description:
         return Description(
-            LABELS,
+            labels(resolved),
             products={"κS": ["learning_rate", "supervision_ratio"]},
             aliases={"supervised_rate": "κS"},
             loss=self.parameters.model_construct(**resolved).describe_loss(),

@@ -1,6 +1,6 @@
 """How tasks check their parameters, and the parameters of the learning circuit."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
@@ -16,6 +16,8 @@ Positive = Annotated[float, Field(gt=0, le=1e9)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Intercept = Annotated[float, Field(ge=-1, le=1)]
+
+POPULATIONS = ("pre", "post", "error")
 
 OPEN: Any = None
 """The default of a parameter that follows from the others, which the task then fills in."""
@@ -52,6 +54,9 @@ class CircuitParameters(Parameters):
 
     post_neurons_per_dimension: Count | None = None
     """In `post` and `error`, if not as many as in `pre`. They need only carry a vector."""
+
+    neuron_type: Literal["LIF", "AdaptiveLIF", "PoissonLIF", "RegularLIF"] = "LIF"
+    """Of every population. `populations.NEURON_TYPES` has their constants."""
 
     learning_rate: NonNegative | None = 1e-3
     """κ, in the paper's units."""

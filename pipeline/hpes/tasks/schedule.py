@@ -65,9 +65,14 @@ class Schedule:
     def run(self, sim: Any) -> Iterator[slice]:
         """Runs a simulator to the end, yielding each test while the probes hold just that test."""
         for test in self.tests:
-            while (steps := test.start * self.steps_per_tick - sim.n_steps) > 0:
-                sim.clear_probes()
-                sim.run_steps(min(steps, MAX_STEPS_HELD))
+            advance(sim, test.start * self.steps_per_tick)
             sim.clear_probes()
             sim.run_steps((test.stop - test.start) * self.steps_per_tick)
             yield test
+
+
+def advance(sim: Any, step: int) -> None:
+    """Runs a simulator up to `step`. The probes keep only the last stretch."""
+    while (steps := step - sim.n_steps) > 0:
+        sim.clear_probes()
+        sim.run_steps(min(steps, MAX_STEPS_HELD))

@@ -55,7 +55,7 @@ def test_the_papers_error_signal_is_what_nengo_would_compute_in_the_network():
     with trial.network:
         bind = trial.target.function
         ideal = nengo.Node(lambda t, x: bind(x), size_in=6)
-        nengo.Connection(trial.network.nodes[0], ideal, synapse=0.01)
+        nengo.Connection(trial.input, ideal, synapse=0.01)
         probe = trial.protocol.probe(ideal)
     with nengo.Simulator(trial.network, progress_bar=False) as sim:
         errors = [

@@ -6,11 +6,12 @@ The network learns the training digits and is scored on the validation digits. O
 
 from hpes.tasks.digits.parameters import DigitParameters
 from hpes.tasks.learning import LearningObjective
+lazy from hpes.engine import LearnedWeights
 lazy from hpes.tasks.digits.model import DigitCircuit
 
 
-def _circuit(given: DigitParameters, seed: int) -> DigitCircuit:
-    return DigitCircuit(given, seed)
+def _circuit(given: DigitParameters, seed: int, weights: LearnedWeights | None) -> DigitCircuit:
+    return DigitCircuit(given, seed, weights)
 
 
 DIGITS = LearningObjective(

@@ -7,7 +7,7 @@ from pydantic import Field
 lazy import nengo
 
 from hpes.task import Description, Params, Task
-from hpes.tasks.learning import LABELS
+from hpes.tasks.learning import labels
 from hpes.tasks.parameters import (
     Count,
     Dimensions,
@@ -18,9 +18,10 @@ from hpes.tasks.parameters import (
 )
 from hpes.tasks.seeds import nengo_seed, stream
 from hpes.tasks.signals import DT, fourier_signal, gini
+lazy from hpes.engine.building import solve_decoders
 lazy from hpes.rule import HPES
 lazy from hpes.tasks import circuit
-lazy from hpes.tasks.populations import full_weights, population, solve_decoders
+lazy from hpes.tasks.populations import full_weights, population
 
 PERIOD = 1.0  # seconds: the input's ten components are at 1-10 Hz
 COMPONENTS = 10
@@ -105,6 +106,6 @@ UNSUPERVISED = Task(
     "1",
     objective,
     Unsupervised.resolve,
-    describe=lambda resolved: Description(LABELS),
+    describe=lambda resolved: Description(labels(resolved)),
     check_machine=lambda resolved: Unsupervised.model_construct(**resolved).require_memory(),
 )

@@ -11,6 +11,7 @@ from hpes.task import Params, Task
 from hpes.tasks.functions.parameters import FunctionParameters, Target
 from hpes.tasks.learning import LearningObjective
 from hpes.tasks.signals import Array, unit_pointers
+lazy from hpes.engine import LearnedWeights
 lazy from hpes.tasks.functions.model import FunctionCircuit
 
 VERSION = "1"
@@ -25,8 +26,10 @@ def _task(name: str, target: Target, defaults: Params) -> Task:
     return LearningObjective(FunctionParameters, *checks, circuit, defaults).task(name, VERSION)
 
 
-def _circuit(target: Target, given: FunctionParameters, seed: int) -> FunctionCircuit:
-    return FunctionCircuit(target, given, seed)
+def _circuit(
+    target: Target, given: FunctionParameters, seed: int, weights: LearnedWeights | None
+) -> FunctionCircuit:
+    return FunctionCircuit(target, given, seed, weights)
 
 
 def transmit(pointers: Array) -> Array:

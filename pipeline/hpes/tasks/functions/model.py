@@ -3,11 +3,12 @@
 from math import log2
 from typing import Any
 
+from hpes.engine import LearnedWeights
+from hpes.engine.building import solve_decoders
 from hpes.task import report_progress
 from hpes.tasks.circuit import Circuit, Simulator, simulate
 from hpes.tasks.functions.parameters import FunctionParameters, Target
 from hpes.tasks.functions.protocols import PROTOCOLS
-from hpes.tasks.populations import solve_decoders
 from hpes.tasks.schedule import Schedule
 from hpes.tasks.signals import Array, gini
 
@@ -20,11 +21,17 @@ class FunctionCircuit(Circuit):
 
     given: FunctionParameters
 
-    def __init__(self, target: Target, given: FunctionParameters, seed: int) -> None:
+    def __init__(
+        self, target: Target, given: FunctionParameters, seed: int, weights: LearnedWeights | None
+    ) -> None:
         tests = given.tests, given.test_time, given.final_test_time
         schedule = Schedule.spread(given.tick, given.learning_time, *tests)
         self.test_times = schedule.learning_times()
-        if given.control and given.protocol == "held-out":
+        if weights is not None:
+            wait = PROTOCOLS[given.protocol].wait(schedule)
+            schedule = Schedule.spread(given.tick, wait, 0, given.test_time, given.final_test_time)
+            self.test_times = self.test_times[-1:]
+        elif given.control and given.protocol == "held-out":
             # Nothing changes between its tests, and their inputs do not depend on the time.
             schedule = Schedule.spread(given.tick, 0, *tests)
         self.target = target
@@ -34,28 +41,31 @@ class FunctionCircuit(Circuit):
 
         with self.network:
             self.output_probe = protocol.probe(self.output)
-        if given.control:
+        if weights is not None:
+            self.connect_trained(weights)
+        elif given.control:
             self.connect_control(self._decoders(), protocol.control_synapse)
-            return
-        protocol.connect_learning(self)
-        if given.teacher == "exact":
-            self.teach_exactly(self.targets)
         else:
-            self.teach_from_pre(self._decoders())
+            protocol.connect_learning(self)
+            if given.teacher == "exact":
+                self.teach_exactly(self.targets)
+            else:
+                self.teach_from_pre(self._decoders())
 
-    def measure(self, simulator: Simulator | None) -> dict[str, Any]:
+    def measure(self, simulator: Simulator | None = None) -> dict[str, Any]:
         with simulate(self.network, simulator) as sim:
             scores = []
             for test in self.schedule.run(sim):
                 scores.append(self.protocol.score(test, sim.data[self.output_probe]))
                 if test != self.schedule.tests[-1]:
                     report_progress(scores[-1]["error"] * self._price())
-            weights = self.final_weights(sim)
+            weights, costs = self.final_weights(sim), self.costs(sim)
+            self.attach_weights(sim)
         return {
             "loss": scores[-1]["error"] * self._price(),
             **scores[-1],
             "sparsity": gini(weights),
-            "neurons": self.network.n_neurons,
+            **costs,
             "curve": [score["error"] for score in scores],
             "curve_time": self.test_times,
         }

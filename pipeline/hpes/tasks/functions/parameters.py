@@ -11,6 +11,7 @@ from hpes.errors import UserError
 from hpes.task import Params
 from hpes.tasks.parameters import (
     OPEN,
+    POPULATIONS,
     CircuitParameters,
     Dimensions,
     NonNegative,
@@ -115,7 +116,8 @@ class Target:
 
         seconds = given.learning_time + given.tests * given.test_time + given.final_test_time
         longest_test = max(given.test_time if given.tests else 0, given.final_test_time)
-        values = seconds / given.tick * (3 * size_in + 4) + longest_test / DT * 3 * size_out
+        probed = size_out + len(POPULATIONS)
+        values = seconds / given.tick * (3 * size_in + 4) + longest_test / DT * 3 * probed
         times = "learning_time", "tests", "test_time", "final_test_time"
         require_memory(8.0 * values, given, *times)
 

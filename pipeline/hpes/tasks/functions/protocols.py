@@ -40,6 +40,11 @@ class HeldOut:
         self.inputs[testing] = draw("tests", int(np.sum(testing)))
         self.inputs[final] = draw("final test", final.stop - final.start)
 
+    @staticmethod
+    def wait(schedule: Schedule) -> float:
+        """The seconds that must pass for the final test to have the inputs that it has there."""
+        return 0.0
+
     def connect_learning(self, circuit: Circuit) -> None:
         rate = circuit.schedule.decay(circuit.given.learning_rate_decay)
         circuit.connect_learning(rate * ~circuit.schedule.testing())
@@ -86,6 +91,10 @@ class Paper:
         filtered = _through(SYNAPSE, np.tile(self.inputs, (2, 1)))
         ideal = _through(self.READOUT, target.function(filtered))
         self._ideal = ideal[schedule.steps_per_tick - 1 :: schedule.steps_per_tick]
+
+    @classmethod
+    def wait(cls, schedule: Schedule) -> float:
+        return schedule.tests[-1].start * SAMPLE_TIME % cls.PERIOD
 
     def connect_learning(self, circuit: Circuit) -> None:
         decay = circuit.given.learning_rate_decay
