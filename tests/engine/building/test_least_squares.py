@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from nengo.builder import Model
 
-from hpes.engine.building import build, decoders, least_squares, solve_decoders
+from hpes.engine.building import build, decoders, least_squares, solve_decoders, solvers
 
 
 def rates(ensemble, points):
@@ -78,8 +78,8 @@ def weights(threads):
 
 
 def test_an_ensemble_is_factorised_once(monkeypatch):
-    calls, solve = [], least_squares.solve
-    monkeypatch.setattr(least_squares, "solve", lambda *given: calls.append(1) or solve(*given))
+    calls, solve = [], solvers.solve
+    monkeypatch.setattr(solvers, "solve", lambda *given: calls.append(1) or solve(*given))
     weights(threads=1)
     assert len(calls) == 5
 

@@ -8,8 +8,9 @@ from typing import Any
 import nengo
 import numpy as np
 from nengo.builder import Model, Operator
+from nengo.solvers import LstsqL2
 
-from hpes.engine.building import least_squares
+from hpes.engine.building import least_squares, solvers
 from hpes.engine.building.builder import quickly
 from hpes.engine.building.tuning import Curve, Tuning
 from hpes.engine.progress import tracked
@@ -85,7 +86,7 @@ def solve_decoders(
     built = model.params[ensemble]
     tuning = Tuning(curve, built.encoders, ensemble.radius, built.gain, built.bias)
     try:
-        return least_squares.solve(tuning, points, targets, reg)[0].T
+        return solvers.solve(LstsqL2(reg=reg), tuning, points, targets)[0].T
     except least_squares.Silent:
         message = f"no neuron of {ensemble.label} fires: lower its intercepts or its radius"
         raise ValueError(message) from None

@@ -21,8 +21,9 @@ from nengo.params import FrozenObject
 from nengo.transforms import NoTransform
 
 from hpes.engine.building import substitutes
-from hpes.engine.building.decoders import Queue, Request, can_share, silence
+from hpes.engine.building.decoders import Queue, Request, silence
 from hpes.engine.building.internals import home, signal, unchecked_signal
+from hpes.engine.building.solvers import can_share
 from hpes.engine.building.tuning import Curve, Tuning
 
 type Build = Callable[..., Any]

@@ -10,31 +10,12 @@ from typing import Any
 import nengo
 import numpy as np
 from nengo.exceptions import BuildError
-from nengo.solvers import LstsqL2, LstsqL2nz, LstsqMultNoise, LstsqNoise, NnlsL2, NnlsL2nz
-from nengo.utils.least_squares_solvers import Cholesky
 
-from hpes.engine.building import least_squares
+from hpes.engine.building import least_squares, solvers
 from hpes.engine.building.tuning import Tuning
 
-WORST_CONDITION = 1e8
-"""Of neurons / reg². Past it, rounding in another order moves decoders by more than 1e-9."""
 WORTH_A_THREAD = 2**26
 """Of points × neurons², about a millisecond. Handing over less costs more than it saves."""
-
-
-def forgives_rounding(solver: Any, n_neurons: int) -> bool:
-    """Whether the last bits of the rates are known to leave a solver's result all but the same."""
-    if type(solver) in (NnlsL2, NnlsL2nz):
-        return n_neurons <= WORST_CONDITION * solver.reg**2
-    if type(solver) in (LstsqL2, LstsqL2nz, LstsqNoise, LstsqMultNoise):
-        noise = solver.reg if isinstance(solver, LstsqL2) else solver.noise
-        return type(solver.solver) is Cholesky and n_neurons <= WORST_CONDITION * noise**2
-    return False
-
-
-def can_share(solver: Any, n_neurons: int) -> bool:
-    """Whether one call of a solver can serve several connections."""
-    return type(solver) in (LstsqL2, LstsqL2nz) and forgives_rounding(solver, n_neurons)
 
 
 def silence(connection: nengo.Connection) -> BuildError:
@@ -65,24 +46,17 @@ class System:
     requests: list[Request] = field(default_factory=list)
 
     def solve(self, threads: int = 1) -> None:
-        started, tuning, points = perf_counter(), self.tuning, self.points
-        targets = np.concatenate([request.targets for request in self.requests], axis=1)
-        # With few points, Nengo's solver factorises the smaller matrix of points by points.
-        if type(self.solver) is LstsqL2 and tuning.n <= max(2 * len(points), 200):
-            try:
-                solved = least_squares.solve(tuning, points, targets, self.solver.reg, threads)
-            except least_squares.Silent:
-                raise silence(self.requests[0].connection) from None
-            decoders, errors = solved
-        else:
-            if not (rates := tuning.rates(points)).any():
-                raise silence(self.requests[0].connection)
-            decoders, info = self.solver(rates, targets)
-            errors = info["rmses"]
-        seconds, first = (perf_counter() - started) / len(self.requests), 0
-        for request in self.requests:
+        started, requests, first = perf_counter(), self.requests, 0
+        targets = np.concatenate([request.targets for request in requests], axis=1)
+        try:
+            decoders, info = solvers.solve(self.solver, self.tuning, self.points, targets, threads)
+        except least_squares.Silent:
+            raise silence(requests[0].connection) from None
+        seconds = (perf_counter() - started) / len(requests)
+        for request in requests:
             own = slice(first, first := first + request.targets.shape[1])
-            request.info |= {"rmses": errors[own], "time": seconds}
+            request.info |= {name: values[own] for name, values in info.items()}
+            request.info["time"] = seconds
             request.deliver(decoders[:, own].T)
 
 

@@ -11,11 +11,22 @@ from typing import Any
 from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
 from hpes.engine.kernels.neurons import lif_rate, rectify
-lazy from hpes.engine.kernels.jit.simd import any_lane, fma, load, offset, splat, store, where
+lazy from hpes.engine.kernels.jit.simd import (
+    any_lane,
+    fma,
+    load,
+    offset,
+    prefetch,
+    splat,
+    store,
+    where,
+)
 
 STRIP = 3 * LANES
 BLOCK = 128
 """Points at a time. Their rates in one strip take 24 kB, and so stay in the nearest cache."""
+GROUPING_EFFORT = 512
+"""Of neurons × dimensions, the most that are compared to fill one group."""
 SETTLED_TOGETHER = 4
 
 
@@ -86,35 +97,67 @@ def _clear(values: Any, count: int) -> None:
         store(values, j, splat(values, 0.0))
 
 
+@inline
+def _distance(lines: Any, i: int, j: int, dimensions: int) -> float:
+    """How far apart two neurons' thresholds lie, squared, on average over the unit ball."""
+    a, b, turn = offset(lines, i * (dimensions + 1)), offset(lines, j * (dimensions + 1)), 0.0
+    for d in range(dimensions):
+        turn += (a[d] - b[d]) ** 2
+    return turn / (dimensions + 2) + (a[dimensions] - b[dimensions]) ** 2
+
+
+@Kernel
+def group(
+    columns: Out, members: Out, distances: Out, lines: In, order: In, n: int, dimensions: int
+) -> None:
+    """Gives each neuron a column, so that the neurons of a group tend to be silent together.
+
+    A row of `lines` is a neuron's unit encoder and its intercept, by which `order` is sorted. The
+    first neuron that has no column yet takes the nearest of those that follow it.
+    """
+    for i in range(n):
+        columns[i] = -1
+    intercepts, stride, first = offset(lines, dimensions), dimensions + 1, 0
+    for column in range(0, n, LANES):
+        while columns[order[first]] >= 0:
+            first += 1
+        leader, tried = order[first], 0
+        for k in range(first, n):
+            i = order[k]
+            if columns[i] >= 0:
+                continue
+            gap = intercepts[i * stride] - intercepts[leader * stride]
+            is_too_far = gap * gap >= distances[LANES - 1]
+            if tried >= LANES and (is_too_far or tried * dimensions > GROUPING_EFFORT):
+                break
+            distance, at = _distance(lines, leader, i, dimensions), min(tried, LANES)
+            while at > 0 and distances[at - 1] > distance:
+                distances[at], members[at] = distances[at - 1], members[at - 1]
+                at -= 1
+            distances[at], members[at] = distance, i
+            tried += 1
+        for lane in range(min(tried, LANES)):
+            columns[members[lane]] = column + lane
+
+
 @Kernel
 def arrange(
-    tuning: Out, columns: Out, order: In, encoders: In, gain: In, bias: In, n: int, dimensions: int
+    tuning: Out, columns: In, encoders: In, gain: In, bias: In, n: int, dimensions: int
 ) -> None:
-    """Gives each neuron a column, in `order`, and lays out its encoder, gain and bias by strips.
-
-    In one dimension a group takes neurons of one sign, since those fall silent together.
-    """
-    groups, own, other, sign = 0, 0, 0, True  # the next free column for this sign and the other
-    for k in range(n):
-        i = order[k]
-        if dimensions == 1 and (encoders[i] > 0) != sign:
-            own, other, sign = other, own, not sign
-        if own % LANES == 0 and groups * LANES < n:
-            own, groups = groups * LANES, groups + 1
-        elif own % LANES == 0:
-            own, other, sign = other, own, not sign
-        columns[i] = own
-        column = offset(tuning, own // STRIP * STRIP * (dimensions + 2) + own % STRIP)
+    """Lays out each neuron's encoder, gain and bias by strips."""
+    for i in range(n):
+        strip, lane = divmod(columns[i], STRIP)
+        column = offset(tuning, strip * STRIP * (dimensions + 2) + lane)
         for d in range(dimensions):
             column[d * STRIP] = encoders[i * dimensions + d]
         column[dimensions * STRIP], column[(dimensions + 1) * STRIP] = gain[i], bias[i]
-        own += 1
 
 
 @Kernel
 def accumulate(
     gram: InOut,
     highest: InOut,
+    firing: InOut,
     scratch: Out,
     indices: Out,
     points: In,
@@ -129,8 +172,9 @@ def accumulate(
     part: int,
     parts: int,
 ) -> None:
-    """Adds some points' share to every `parts`-th strip of `gram`, and notes the highest rates.
+    """Adds some points' share to every `parts`-th strip of `gram`.
 
+    It also notes the highest rates, and counts the points at which each neuron is `firing`.
     The first `tuned` columns are computed from `points`, and the rest are read from `given`. A
     group is packed to the points at which it is not all zero, and only those are multiplied.
     `neuron` holds the threshold current (1 for LIF, 0 for rectified), amplitude, τ_rc and τ_ref.
@@ -149,7 +193,7 @@ def accumulate(
                     tile, some = offset(panel, k * STRIP), offset(points, (first + k) * dimensions)
                     _add_products(tile, 1.0, some, 1, dimensions, encoders, None, dimensions)
             for column in range(strip * STRIP, min((strip + 1) * STRIP, columns), LANES):
-                lane, begun = column - strip * STRIP, filled
+                lane, begun, fired = column - strip * STRIP, filled, load(firing, column)
                 if column < tuned:
                     gain = load(encoders, dimensions * STRIP + lane)
                     bias = load(encoders, (dimensions + 1) * STRIP + lane)
@@ -168,6 +212,7 @@ def accumulate(
                     for k in range(begun, filled):
                         rate = load(packed, k * LANES)
                         peak = where(rate > peak, rate, peak)
+                        fired = where(rate != 0.0, fired + 1.0, fired)
                         store(panel, active[k] * STRIP + lane, rate)
                 else:
                     for k in range(count):
@@ -175,14 +220,18 @@ def accumulate(
                         store(panel, k * STRIP + lane, values)
                         store(packed, filled * LANES, values)
                         active[filled] = k
+                        fired = where(values != 0.0, fired + 1.0, fired)
                         filled += any_lane(values != 0.0) & (column < rows)
+                store(firing, column, fired)
                 starts[column // LANES + 1] = filled
             if strip % parts == part:
-                for group in range(min((strip + 1) * STRIP, rows) // LANES):
-                    at, size = starts[group], starts[group + 1] - starts[group]
+                for g in range(min((strip + 1) * STRIP, rows) // LANES):
+                    at, size = starts[g], starts[g + 1] - starts[g]
                     if size:
-                        tile = offset(gram, _start(strip, rows) + group * LANES * STRIP)
+                        tile = offset(gram, _start(strip, rows) + g * LANES * STRIP)
                         left, used = offset(packed, at * LANES), offset(active, at)
+                        for line in range(0, LANES * STRIP, LANES):
+                            prefetch(tile, line)
                         _add_products(tile, 1.0, left, LANES, 1, panel, used, size)
     store(highest, 0, peak)
 
@@ -191,7 +240,8 @@ def accumulate(
 def factorise(
     gram: InOut,
     pivots: InOut,
-    ridge: float,
+    ridges: In,
+    silent: int,
     rows: int,
     first_row: int,
     last_row: int,
@@ -199,30 +249,40 @@ def factorise(
     last_strip: int,
     parts: int,
 ) -> None:
-    """Part of Cholesky's AᵀA + `ridge` I = UᵀU, which turns the targets' columns into U⁻ᵀAᵀY.
+    """Part of Cholesky's AᵀA + diag(`ridges`) = UᵀU, which turns the last columns into U⁻ᵀAᵀY.
 
     `pivots` gets the reciprocals of U's diagonal. What lies above and left must be done already.
+    The first `silent` neurons never fire, and so are left out.
     """
     for turn in range((last_strip - first_strip + parts - 1) // parts):
         number = first_strip + turn * parts
         strip = offset(gram, _start(number, rows))
-        for top in range(first_row, min(last_row, (number + 1) * STRIP, rows), LANES):
+        for top in range(max(first_row, silent), min(last_row, (number + 1) * STRIP, rows), LANES):
             left = offset(gram, _start(top // STRIP, rows) + top % STRIP)
-            _add_products(offset(strip, top * STRIP), -1.0, left, STRIP, 1, strip, None, top)
+            above = offset(left, silent * STRIP), offset(strip, silent * STRIP)
+            tile = offset(strip, top * STRIP)
+            _add_products(tile, -1.0, above[0], STRIP, 1, above[1], None, top - silent)
             for i in range(top, top + LANES):
                 row = _load_row(strip, i * STRIP)
                 for k in range(top, i):
                     row = _axpy(-left[k * STRIP + i - top], _load_row(strip, k * STRIP), row)
                 if i // STRIP == number:
                     _store_row(strip, i * STRIP, row)
-                    pivots[i] = 1.0 / math.sqrt(strip[i * STRIP + i % STRIP] + ridge)
+                    pivots[i] = 1.0 / math.sqrt(strip[i * STRIP + i % STRIP] + ridges[i])
                 scale = pivots[i]
                 _store_row(strip, i * STRIP, (row[0] * scale, row[1] * scale, row[2] * scale))
 
 
 @Kernel
 def substitute(
-    solution: Out, explained: Out, gram: In, pivots: In, ridge: float, rows: int, columns: int
+    solution: InOut,
+    explained: Out,
+    gram: In,
+    pivots: In,
+    ridges: In,
+    silent: int,
+    rows: int,
+    columns: int,
 ) -> None:
     """Solves U X = U⁻ᵀAᵀY, for LANES targets at a time. `explained` gets ‖Y‖² − ‖Y − AX‖²."""
     width = columns - rows
@@ -230,21 +290,27 @@ def substitute(
         x = offset(solution, column - rows)
         right_side = offset(gram, _start(column // STRIP, rows) + column % STRIP)
         squares = splat(x, 0.0)
-        for i in range(rows):
+        for i in range(silent, rows):
             value = load(right_side, i * STRIP)
             squares = fma(value, value, squares)
             store(x, i * width, value)
-        for first in range((rows - 1) // STRIP * STRIP, -1, -STRIP):
+        for first in range((rows - 1) // STRIP * STRIP, silent - STRIP, -STRIP):
             strip, last = offset(gram, _start(first // STRIP, rows)), min(first + STRIP, rows)
-            for i in range(last - 1, -1, -1):
-                known = splat(x, 0.0)
-                for j in range(last - 1, max(i, first - 1), -1):
-                    known = fma(strip[i * STRIP + j - first], load(x, j * width), known)
-                value = load(x, i * width) - known
-                if i >= first:
-                    value = value * pivots[i]
-                    squares = fma(value * ridge, value, squares)
+            for i in range(last - 1, max(first, silent) - 1, -1):
+                value = load(x, i * width)
+                for j in range(last - 1, i, -1):
+                    value = fma(-strip[i * STRIP + j - first], load(x, j * width), value)
+                value = value * pivots[i]
+                squares = fma(value * ridges[i], value, squares)
                 store(x, i * width, value)
+            for i in range(silent, first, 2):  # two rows, since one sum waits on its last step
+                upper, lower = load(x, i * width), load(x, (i + 1) * width)
+                for j in range(last - first):
+                    known = load(x, (first + j) * width)
+                    upper = fma(-strip[i * STRIP + j], known, upper)
+                    lower = fma(-strip[(i + 1) * STRIP + j], known, lower)
+                store(x, i * width, upper)
+                store(x, (i + 1) * width, lower)
         store(explained, column - rows, squares)
 
 

@@ -1,4 +1,4 @@
-"""What `nengo.solvers.LstsqL2` gives, without ever holding the rates at every point."""
+"""The normal equations of an ensemble's decoders, without ever holding all of its rates."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,98 +25,133 @@ class Silent(ValueError):
     """No neuron fires at any of the points."""
 
 
-def solve(
-    tuning: Tuning, points: np.ndarray, targets: np.ndarray, reg: float, threads: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The decoders, a column for each column of `targets`, and the root mean square errors.
+class NormalEquations:
+    """AᵀA X = AᵀY, for an ensemble's rates A and the targets Y, both with a row for each point.
 
-    Each sum is taken in one order, by one thread, so `threads` changes no bit of the result.
+    Each sum is taken in one order, by one thread, so `threads` changes no bit of any result.
     """
-    system = _NormalEquations(tuning, targets.shape[1], threads if tuning.n >= LARGE else 1)
-    highest = system.accumulate(points, targets)
-    ridge = len(points) * (reg * highest) ** 2
-    decoders, explained = system.solve(ridge)
-    squares = np.maximum(np.einsum("ij,ij->j", targets, targets) - explained, 0)
-    return decoders, np.sqrt(squares / len(points))
 
-
-class _NormalEquations:
-    def __init__(self, tuning: Tuning, n_targets: int, threads: int) -> None:
-        self.tuning, self.n_targets, self.threads = tuning, n_targets, threads
-        self.rows = _rounded_up(tuning.n, LANES)
-        self.columns = self.rows + _rounded_up(n_targets, LANES)
-        self.strips, tallest = -(-self.columns // STRIP), -(-self.rows // STRIP)
-        squares = tallest * (tallest + 1) // 2 + (self.strips - tallest) * tallest
-        self.gram = _aligned(np.zeros, squares * STRIP**2)
-        self.places: Any = slice(tuning.n)
+    def __init__(
+        self, tuning: Tuning, points: np.ndarray, targets: np.ndarray, threads: int = 1
+    ) -> None:
+        self._tuning, self._targets = tuning, targets
+        self._threads = threads if tuning.n >= LARGE else 1
+        self._rows = _rounded_up(tuning.n, LANES)
+        self._columns = self._rows + _rounded_up(targets.shape[1], LANES)
+        self._strips, tallest = -(-self._columns // STRIP), -(-self._rows // STRIP)
+        squares = tallest * (tallest + 1) // 2 + (self._strips - tallest) * tallest
+        self._gram = _aligned(np.zeros, squares * STRIP**2)
+        self._places: Any = slice(tuning.n)
         """Each neuron's column."""
+        self.highest, self._firing = self._accumulate(points)
+        """The highest rate."""
 
-    def accumulate(self, points: np.ndarray, targets: np.ndarray) -> float:
-        """Sums Aᵀ[A Y], and returns the highest rate."""
-        tuning, rows, columns, parts = self.tuning, self.rows, self.columns, self.threads
+    @property
+    def firing(self) -> np.ndarray:
+        """The number of points at which each neuron fires."""
+        return self._firing[self._places]
+
+    def solve(self, ridge: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """X, and each target's root mean square error, once `ridge` is added to the diagonal.
+
+        It factorises AᵀA in place, and so can be called only once.
+        """
+        rows, width, threads = self._rows, self._columns - self._rows, self._threads
+        silent = int((self._firing != 0).argmax()) // LANES * LANES
+        ridges = np.ones(rows)
+        ridges[self._places] = ridge
+        common = self._gram, np.empty(rows), ridges, silent, rows
+
+        def above_the_diagonal(part: int) -> None:
+            kernels.factorise(*common, 0, first * STRIP, first + part, last, threads)
+
+        stride = STRIPS_A_ROUND * threads if rows >= LARGE else self._strips
+        for first, last in pairwise([*range(0, self._strips, stride), self._strips]):
+            if first:
+                self._in_parts(above_the_diagonal)
+            kernels.factorise(*common, first * STRIP, rows, first, last, 1)
+        solution, explained = _aligned(np.zeros, rows * width), np.empty(width)
+        kernels.substitute(solution, explained, *common, self._columns)
+        n_targets = self._targets.shape[1]
+        decoders = solution.reshape(rows, width)[self._places, :n_targets]
+        return decoders, self.errors(explained[:n_targets])
+
+    def errors(self, explained: np.ndarray) -> np.ndarray:
+        """Root mean square errors, from ‖Y‖² − ‖Y − AX‖² of the first targets."""
+        targets = self._targets[:, : len(explained)]
+        squares = np.vecdot(targets.T, targets.T) - explained
+        return np.sqrt(np.maximum(squares, 0) / len(targets))
+
+    def matrices(self) -> tuple[np.ndarray, np.ndarray]:
+        """AᵀA and AᵀY, as plain arrays."""
+        rows, start = self._rows, 0
+        whole = np.zeros((_rounded_up(rows, STRIP), self._strips * STRIP))
+        for left in range(0, self._strips * STRIP, STRIP):
+            strip = whole[: left + STRIP, left : left + STRIP]
+            strip[...] = self._gram[start : (start := start + strip.size)].reshape(strip.shape)
+        upper = np.triu(whole[:rows, :rows])
+        square = upper + np.triu(upper, 1).T
+        projected = whole[self._places, rows : rows + self._targets.shape[1]]
+        return square[self._places][:, self._places], projected
+
+    def _accumulate(self, points: np.ndarray) -> tuple[float, np.ndarray]:
+        tuning, targets, parts = self._tuning, self._targets, self._threads
+        rows, columns = self._rows, self._columns
         if (neuron := tuning.curve.parameters) is None:
             table = neuron = np.zeros(1)
             tuned, size = 0, _rounded_up(RATES_AT_ONCE // rows + 1, BLOCK)
         else:
             table = self._arrange(threshold=neuron[0])
             tuned, size = rows, _rounded_up(PRODUCTS_A_CALL // rows**2 + 1, BLOCK)
-        dimensions, peaks = points.shape[1], np.zeros((parts, LANES))
-        extremes: list[float] = []
+        dimensions, peaks, firing = (
+            points.shape[1],
+            np.zeros((parts, LANES)),
+            np.zeros((parts, columns)),
+        )
+        highest: list[float] = []
 
         def add(part: int) -> None:
             scratch = _aligned(np.empty, BLOCK * (STRIP + rows) + LANES)
             indices = np.empty(columns // LANES + BLOCK * rows // LANES + 2, np.int64)
-            memory = self.gram, peaks[part], scratch, indices, padded, table, neuron, given
-            kernels.accumulate(*memory, count, dimensions, rows, tuned, columns, part, parts)
+            results = self._gram, peaks[part], firing[part], scratch, indices
+            sizes = count, dimensions, rows, tuned, columns, part, parts
+            kernels.accumulate(*results, padded, table, neuron, given, *sizes)
 
         for first in range(0, len(points), size):
             count = len(some := points[first : first + size])
             padded = np.zeros((count + LANES, dimensions))
             padded[:count] = some
             given = np.zeros((count, columns - tuned))
-            given[:, rows - tuned :][:, : self.n_targets] = targets[first : first + size]
+            given[:, rows - tuned :][:, : targets.shape[1]] = targets[first : first + size]
             if not tuned:
                 rates = given[:, : tuning.n] = tuning.rates(some)
-                extremes += rates.min(), rates.max()
+                highest.append(rates.max())
             self._in_parts(add)
-        if not any(extremes := extremes or peaks[0].tolist()):
+        if not np.count_nonzero(firing[0, :rows]):
             raise Silent
-        return max(extremes)
-
-    def solve(self, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-        rows, width, pivots = self.rows, self.columns - self.rows, np.empty(self.rows)
-        common = self.gram, pivots, ridge, rows
-
-        def above_the_diagonal(part: int) -> None:
-            kernels.factorise(*common, 0, first * STRIP, first + part, last, self.threads)
-
-        stride = STRIPS_A_ROUND * self.threads if rows >= LARGE else self.strips
-        for first, last in pairwise([*range(0, self.strips, stride), self.strips]):
-            if first:
-                self._in_parts(above_the_diagonal)
-            kernels.factorise(*common, first * STRIP, rows, first, last, 1)
-        solution, explained = _aligned(np.empty, rows * width), np.empty(width)
-        kernels.substitute(solution, explained, *common, self.columns)
-        decoders = solution.reshape(rows, width)[self.places, : self.n_targets]
-        return decoders, explained[: self.n_targets]
+        return max(highest or peaks[0].tolist()), firing[0, :rows]
 
     def _arrange(self, threshold: float) -> np.ndarray:
         """Puts the neurons that fire least first: a column is multiplied by those after it."""
-        tuning = self.tuning
+        tuning = self._tuning
         n, dimensions = tuning.encoders.shape
+        lines = np.empty((n, dimensions + 1))
+        slopes = np.multiply(tuning.encoders, tuning.gain[:, None], out=lines[:, :-1])
+        lines[:, -1] = (tuning.bias - threshold) / tuning.radius
+        lines /= np.sqrt(np.vecdot(slopes, slopes) + 1e-100)[:, None]
+        self._places, order = np.empty(n, np.int64), lines[:, -1].argsort(kind="stable")
+        nearest = np.empty(LANES + 1, np.int64), np.empty(LANES + 1)
+        kernels.group(self._places, *nearest, lines, order, n, dimensions)
         table = _aligned(np.zeros, _rounded_up(n, STRIP) * (dimensions + 2))
-        self.places = np.empty(n, np.int64)
-        slopes = np.abs(tuning.gain) * np.sqrt(np.vecdot(tuning.encoders, tuning.encoders))
-        order = ((tuning.bias - threshold) / (slopes + 1e-100)).argsort(kind="stable")
         curves = tuning.encoders, tuning.gain, tuning.bias
-        kernels.arrange(table, self.places, order, *curves, n, dimensions)
+        kernels.arrange(table, self._places, *curves, n, dimensions)
         return table
 
     def _in_parts(self, work: Callable[[int], None]) -> None:
-        if self.threads == 1:
+        if self._threads == 1:
             return work(0)
-        with ThreadPoolExecutor(self.threads - 1) as pool:
-            others = pool.map(work, range(1, self.threads))
+        with ThreadPoolExecutor(self._threads - 1) as pool:
+            others = pool.map(work, range(1, self._threads))
             work(0)
             list(others)
         return None

@@ -11,7 +11,8 @@ from nengo.builder.operator import Copy
 from nengo.exceptions import BuildError
 
 from hpes.engine.building import internals, sampling
-from hpes.engine.building.decoders import forgives_rounding, silence
+from hpes.engine.building.decoders import silence
+from hpes.engine.building.solvers import forgives_rounding
 from hpes.engine.building.tuning import LIF, Curve, calibrated
 
 MODULES = connection, ensemble, network, neurons, node, probe, processes, transforms

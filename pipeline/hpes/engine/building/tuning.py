@@ -73,7 +73,7 @@ class Tuning:
     def __init__(
         self, curve: Curve, encoders: np.ndarray, radius: float, gain: np.ndarray, bias: np.ndarray
     ) -> None:
-        self.curve, self.n = curve, len(encoders)
+        self.curve, self.n, self.radius = curve, len(encoders), radius
         self.encoders = np.ascontiguousarray(encoders / radius, np.float64)
         self.gain = np.ascontiguousarray(gain, np.float64)
         self.bias = np.ascontiguousarray(bias, np.float64)

@@ -7,12 +7,11 @@ from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
 lazy from hpes.engine.kernels.jit.simd import (
     append_lanes,
-    binary_exponent,
     floor,
     fma,
     load,
     offset,
-    splat,
+    scaled_towards,
     store,
     where,
 )
@@ -83,19 +82,23 @@ def lif_rate(
 ) -> None:
     """`amplitude / (τ_ref + τ_rc ln(J / (J − 1)))` where J > 1.
 
-    With J / (J − 1) = 2^e m and m within √2 of 1, the logarithm is e ln 2 + 2 artanh(s), where
-    s = (m − 1) / (m + 1). Ten terms of its series reach float64's precision.
+    With K = 2^e (J − 1) near J, the logarithm is e ln 2 + 2 artanh(u / w), where u = J − K and
+    w = J + K. The [7/8] Padé approximant of artanh reaches float64's precision there, and leaves
+    a single division, which takes as long as all the rest.
     """
     for j in range(0, n, LANES):
         J = load(current, j)
-        e, power = binary_exponent(math.sqrt(2.0) * J / (J - 1.0))
-        scaled = power * (J - 1.0)
-        s = (J - scaled) / (J + scaled)
-        series = splat(output, 1 / 19)
-        for odd in range(17, 0, -2):
-            series = fma(series, s * s, 1 / odd)
-        logarithm = fma(e, math.log(2.0), 2.0 * s * series)
-        store(output, j, where(J > 1.0, amplitude / fma(tau_rc, logarithm, tau_ref), 0.0))
+        J = where(J > 1e30, 1e30, J)  # or its eighth power could overflow
+        e, K = scaled_towards(J - 1.0, J)
+        u, w = J - K, J + K
+        u2, w2 = u * u, w * w
+        w4 = w2 * w2
+        w6 = w4 * w2
+        p = fma(fma(fma(-15159.0, u2, 147455.0 * w2), u2, -345345.0 * w4), u2, 225225.0 * w6)
+        q = fma(fma(fma(1225.0, u2, -44100.0 * w2), u2, 242550.0 * w4), u2, -420420.0 * w6)
+        q = fma(q, u2, 225225.0 * w4 * w4)
+        period = fma(fma(e, tau_rc * math.log(2.0), tau_ref), q, 2.0 * tau_rc * u * w * p)
+        store(output, j, where(J > 1.0, amplitude * q / period, 0.0))
 
 
 @Kernel

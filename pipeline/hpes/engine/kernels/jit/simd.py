@@ -234,19 +234,23 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def binary_exponent(typing: Any, vector: Any) -> Any:
-    """`(e, 2**e)`, where `2**e <= vector < 2**(e + 1)`, for positive lanes."""
+def scaled_towards(typing: Any, vector: Any, goal: Any) -> Any:
+    """`(e, 2**e * vector)`, with the latter within 2**0.59 of `goal`, for positive lanes.
+
+    A float's bits, read as an integer, are a linear function of its logarithm to within 0.09.
+    """
     result = types.UniTuple(_DOUBLES, 2)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         doubles, integers = values[0].type, ir.VectorType(_I64, LANES)
-        mantissa_bits, bias = (repeated(builder, _I64(n), LANES) for n in (52, 1023))
-        biased = builder.lshr(builder.bitcast(values[0], integers), mantissa_bits)
-        exponent = builder.sitofp(builder.sub(biased, bias), doubles)
-        power = builder.bitcast(builder.shl(biased, mantissa_bits), doubles)
-        return context.make_tuple(builder, result, [exponent, power])
+        own, other = (builder.bitcast(value, integers) for value in values)
+        half, exponent_bits = (repeated(builder, _I64(n), LANES) for n in (2**51, -(2**52)))
+        shift = builder.and_(builder.add(builder.sub(other, own), half), exponent_bits)
+        exponent = builder.ashr(shift, repeated(builder, _I64(52), LANES))
+        parts = builder.sitofp(exponent, doubles), builder.bitcast(builder.add(own, shift), doubles)
+        return context.make_tuple(builder, result, parts)
 
-    return result(_DOUBLES), generate
+    return result(_DOUBLES, _DOUBLES), generate
 
 
 @intrinsic
