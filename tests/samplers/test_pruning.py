@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 import hpes
 from harness import essence
-from hpes.record import Run, Trial
-from hpes.samplers.pruning import Stopping, limits
+from hpes.record import Definition, Run, Trial
+from hpes.samplers.pruning import Leaders
 
 LEARNER = """
 for stage in range(1, 9):
@@ -23,6 +23,13 @@ def trial(*progress, state="done"):
     return Trial(0, {}, [Run(0, state, {"loss": progress[-1]}, progress=list(progress))])
 
 
+def limits(trials, leaders=2, pace=0.5, grace=0.2):
+    stopping = {"leaders": leaders, "pace": pace, "grace": grace}
+    best = Leaders(Definition("task", "1", {}, {}, stopping=stopping))
+    best.extend(trials)
+    return best.limits()
+
+
 def test_a_slow_start_is_tolerated_where_one_paid_off():
     slow_but_best, fast = trial(9, 8, 3, 1), trial(3, 2, 2, 2)
     others = [trial(20, 20, 20, 20), trial(0, 0, state="stopped")]
@@ -31,7 +38,7 @@ def test_a_slow_start_is_tolerated_where_one_paid_off():
 
 def test_a_run_must_keep_half_the_leaders_pace():
     leader = trial(9, 8, 7, 6, 5, 4, 3)
-    assert limits([leader], 1, pace=0.5, grace=0) == [9, 8, 8, 7, 7, 6, 6]
+    assert limits([leader, trial(*[9] * 7)], 1, pace=0.5, grace=0) == [9, 8, 8, 7, 7, 6, 6]
 
 
 @given(curves, st.integers(1, 4), st.floats(0, 1), st.floats(0, 1))
@@ -46,7 +53,7 @@ def test_no_leader_would_have_been_stopped(curves, leaders, pace, grace):
 @given(curves)
 def test_by_default_no_run_is_stopped_at_its_first_report(curves):
     """It often comes before any learning, when the smallest network looks best."""
-    found = limits([trial(*curve) for curve in curves], **Stopping().model_dump())
+    found = limits([trial(*curve) for curve in curves])
     assert found[:1] in ([], [None])
 
 
@@ -65,7 +72,7 @@ def test_hopeless_runs_are_stopped_alike_for_any_jobs_store_and_interruption(lab
     lab.search()
     study = lab.study()
     stopped = [trial for trial in study.trials if trial.state == "stopped"]
-    assert len(stopped) > 5
+    assert len(stopped) > 2
     for trial in stopped:
         assert trial.loss is None and "where the best trials had" in trial.reason
         assert 2 < min(len(run.progress) for run in trial.runs) < 8

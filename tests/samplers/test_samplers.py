@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hpes.record import Choices, Definition, Range, Run, Trial
 from hpes.samplers import SAMPLERS
-from hpes.samplers.positions import contains, edges, position_of, value_at
+from hpes.samplers.positions import position_of, value_at
 from hpes.samplers.tpe import TpeSettings
 from hpes.searching.seeds import run_seed
 from hpes.stores.documents import Key
@@ -64,18 +64,13 @@ def test_every_position_gives_a_value_of_the_range_in_its_own_type(dimension, po
     value = value_at(dimension, position)
     assert dimension.low <= value <= dimension.high
     assert type(value) is (int if dimension.integer else float)
-    assert contains(dimension, value)
+    assert value in dimension
     assert value_at(dimension, position_of(dimension, value)) == pytest.approx(value, abs=1e-6)
 
 
 def test_the_ends_of_a_whole_range_are_as_likely_as_the_rest():
     values = Counter(value_at(Range(1, 4, integer=True), (i + 0.5) / 400) for i in range(400))
     assert values == {1: 100, 2: 100, 3: 100, 4: 100}
-
-
-def test_edges_are_judged_on_the_ranges_own_scale():
-    assert edges(PLANE, {"x": 0.99, "y": 1e-3}) == {"x": "high"}
-    assert edges(PLANE, {"x": 0.0, "y": 1.1e-4}) == {"y": "low"}
 
 
 def test_a_grid_visits_every_combination_once():
@@ -123,7 +118,7 @@ def test_refined_points_lie_in_the_space_however_little_is_known(first, second, 
     space = {"x": first, "c": Choices(["p", True, 1]), "y": second}
     study = definition(space, parallel=parallel, settings=TpeSettings(startup=1).model_dump())
     for trial in search(study, lambda x, c, y: loss(x), 12):
-        assert all(contains(space[name], value) for name, value in trial.params.items())
+        assert all(value in space[name] for name, value in trial.params.items())
 
 
 def test_tpe_steers_away_from_failures():
@@ -157,17 +152,8 @@ def test_tpe_keeps_near_the_good_trials_but_for_its_surveys():
     for trial in trials[10:]:
         best = [t.params["x"] for t in sorted(trials[: trial.number], key=lambda t: t.loss)[:5]]
         if not min(best) - 0.01 < trial.params["x"] < max(best) + 0.01:
-            strays.add(trial.number % 4)
+            strays.add(trial.number % TpeSettings().survey_every)
     assert strays == {0}
-
-
-def test_tpe_learns_from_how_long_stopped_trials_lasted():
-    sampler, trials = make_sampler(definition()), []
-    for number in range(60):
-        point = sampler.propose(number, trials, [trial.params for trial in trials])
-        lasted = 1 + round(20 * (1 + point["x"]))
-        trials.append(Trial(number, point, [Run(0, "stopped", progress=[1.0] * lasted)]))
-    assert fmean(trial.params["x"] for trial in trials[20:]) > 0.4  # chance would give 0
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
@@ -175,7 +161,7 @@ def test_starting_points_come_first(sampler):
     starts = [{"x": 0.25, "y": 0.5}, {"x": -1.0}]
     first, second, third = search(definition(sampler=sampler, start=starts), bowl, 3)
     assert first.params == starts[0]
-    assert second.params["x"] == -1.0 and contains(PLANE["y"], second.params["y"])
+    assert second.params["x"] == -1.0 and second.params["y"] in PLANE["y"]
     assert third.params["x"] not in (0.25, -1.0)
 
 

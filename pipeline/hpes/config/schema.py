@@ -47,6 +47,10 @@ class Rescore(Table):
     top: Annotated[int, Field(ge=1, le=100)] = 3
     rerank_seeds: Seeds = 2
     final_seeds: Seeds = 10
+    front: Annotated[int, Field(ge=1, le=100)] = 8
+    """With several objectives, this many points of the front are rescored, in place of `top`."""
+    front_seeds: Seeds = 5
+    """How many of the final seeds the front's points get, other than the winner."""
 
 
 def _switch(value: Any) -> Any:

@@ -1,18 +1,25 @@
 """What a sampler is: one class, with its settings and its traits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from itertools import chain
+from random import Random
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
 from hpes.errors import UserError
 from hpes.record import Definition, Trial
+from hpes.samplers.points import TriedPoints
+from hpes.samplers.positions import value_at
 from hpes.task import Params
 from hpes.validation import Table, explain
 
 SAMPLERS: dict[str, type[Sampler]] = {}
+
+REDRAWS = 20
+"""After this many draws of points that were tried, the space is gone through in order."""
 
 
 class Sampler(ABC):
@@ -40,6 +47,7 @@ class Sampler(ABC):
         """In a revised study it proposes from trial `first` on. `tried` has the points of the
         earlier trials that still count."""
         self.definition, self.first, self.tried = definition, first, tried
+        self._tried_points = TriedPoints(definition.space, first, tried)
         self._start = [
             p for p in definition.start if not any(p.items() <= t.items() for t in tried)
         ]
@@ -70,7 +78,27 @@ class Sampler(ABC):
 
     def needs(self, number: int) -> int:
         """How many trials, counted from the first, must finish before this one is proposed."""
-        return max(number - self.definition.parallel + 1, 0) if self.adaptive else 0
+        return max(number - self.definition.parallel + 1, self.first) if self.adaptive else 0
+
+    def random_point(self, number: int, *attempt: int) -> Params:
+        """A stream for each parameter: studies whose spaces overlap then share their draws."""
+        seed = self.definition.seed
+        return {
+            name: value_at(dimension, Random(derive_seed(seed, number, name, *attempt)).random())
+            for name, dimension in self.definition.space.items()
+        }
+
+    def first_new(self, candidates: Iterable[Params], points: Sequence[Params]) -> Params:
+        """The first candidate that is not among the `points` so far, or else a random point that
+        is not. A point is repeated only once the space is used up."""
+        attempts = [(), *((attempt,) for attempt in range(REDRAWS))]
+        draws = (self.random_point(len(points), *attempt) for attempt in attempts)
+        return self._tried_points.first_new(chain(candidates, draws), points)
+
+    def favourites(self, trials: Sequence[Trial]) -> list[int]:
+        """The numbers of the trials that it expects most of, best first, if it knows better than
+        their own results. The rerank takes them up."""
+        return []
 
     @abstractmethod
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:

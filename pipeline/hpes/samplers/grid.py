@@ -1,12 +1,14 @@
 """Grid search."""
 
-import math
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
 
 from hpes.errors import UserError
 from hpes.record import Definition, Trial
 from hpes.samplers.base import Sampler
-from hpes.samplers.positions import nth_value, size_of
+from hpes.samplers.points import all_points, count_points, identity
+from hpes.samplers.positions import size_of
 from hpes.task import Params
 
 
@@ -14,6 +16,15 @@ class GridSampler(Sampler, name="grid"):
     """Each listed point with each combination of the space. The last parameter varies fastest."""
 
     exhaustive = True
+
+    def __init__(
+        self, definition: Definition, first: int = 0, tried: Sequence[Params] = ()
+    ) -> None:
+        super().__init__(definition, first, tried)
+        self._names = definition.varied
+        self._tried = {identity(point, self._names) for point in tried}
+        self._listed = list({identity(p, self._names): p for p in definition.points}.values())
+        self._remaining, self._next = self._untried(), first
 
     @classmethod
     def check(cls, definition: Definition) -> None:
@@ -23,15 +34,20 @@ class GridSampler(Sampler, name="grid"):
             if size_of(dimension) is None:
                 raise UserError(f"space.{name}: a grid needs choices, integers or a step")
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
-        sizes = (size_of(dimension) or 1 for dimension in self.definition.space.values())
-        return max(len(self.definition.points), 1) * math.prod(sizes)
+        space, listed = self.definition.space, self._listed or [{}]
+        return sum(count_points(space, point) for point in listed) - len(self._tried)
 
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
-        point = {}
-        for name, dimension in reversed(self.definition.space.items()):
-            number, index = divmod(number, size_of(dimension) or 1)
-            point[name] = nth_value(dimension, index)
-        listed = self.definition.points[number] if self.definition.points else {}
-        return listed | dict(reversed(point.items()))
+        if number < self._next:
+            self._remaining, self._next = self._untried(), self.first
+        point = next(itertools.islice(self._remaining, number - self._next, None))
+        self._next = number + 1
+        return point
+
+    def _untried(self) -> Iterator[Params]:
+        for listed in self._listed or [{}]:
+            for point in all_points(self.definition.space, listed):
+                if identity(point, self._names) not in self._tried:
+                    yield point

@@ -5,15 +5,10 @@ their neighbours.
 """
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from hpes.record import Choices, Dimension, Range
 from hpes.space import same
-from hpes.task import Params
-
-EDGE = 0.05
-"""A value this near an end, as a share of its range, sits at the edge."""
 
 
 def size_of(dimension: Dimension) -> int | None:
@@ -71,16 +66,3 @@ def extremes(dimension: Dimension) -> list[Any]:
     if isinstance(dimension, Choices):
         return dimension.choices
     return [dimension.low, dimension.high]
-
-
-def edges(space: Mapping[str, Dimension], point: Params) -> dict[str, str]:
-    """The parameters of a point that sit at the `low` or `high` edge of their range."""
-    found = {}
-    for name, dimension in space.items():
-        if isinstance(dimension, Range) and size_of(dimension) != 2 and name in point:
-            position = position_of(dimension, point[name])
-            if position <= EDGE or point[name] == dimension.low:
-                found[name] = "low"
-            elif position >= 1 - EDGE or point[name] == dimension.high:
-                found[name] = "high"
-    return found

@@ -1,82 +1,204 @@
-"""Moving TPE's proposal to the most promising spot nearby.
+"""Choosing among TPE's draws, and the places around them, with a model of the nearest trials.
 
 TPE sorts trials into good and bad, one parameter at a time, so a few dozen trials tell it little
-about slopes. A Gaussian process on the nearest trials sees them. It is refitted for every proposal,
-in a millisecond, which is why it is not scikit-learn's.
+about slopes, or about parameters that act together. Gaussian processes see both. There is one for
+each objective and one for each bound of the constraints.
 """
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
+from scipy.special import erfcx, log_ndtr, ndtri
 from scipy.stats import rankdata
 
-Array = NDArray[np.float64]
+from hpes.samplers import fronts
+from hpes.samplers.gaussian_process import Array, GaussianProcess
+from hpes.samplers.history import CURRENT, Evidence
+from hpes.samplers.places import Places
 
-NEIGHBOURS = 40
-CANDIDATES = 100
-KERNELS = 24
-"""The kernel is the likeliest of this many random ones."""
+NEIGHBOURS = 64
 
-# Lengths are in standard deviations of the neighbours, so they shrink as the search closes in.
-STEP = 0.7
-TYPICAL_LENGTH = 2.0
-SMALLEST_SPREAD = 1e-6
+PARENTS = 4
+STEPS = 96
+"""Each of two rounds tries so many random steps from the best few places so far."""
+STEP_SIZES = (0.15, 1.5)
+"""In standard deviations of the neighbours, so that steps shrink as the search closes in."""
+CHANGED_PARAMETERS = 4
+"""A step changes about this many."""
 
-# Variances are in those of the neighbours' ranks.
-SIGNAL = 2.0
-NOISE = (0.01, 0.5)
-OPTIMISM = 2.0
-"""A spot is judged by its predicted rank, less this many standard errors."""
+EDGE_STRETCH = 0.2
+"""The slope at an end of a range is taken over this share of the range."""
+SIGNIFICANT = 2.5
+"""In standard errors."""
+
+SAMPLES = 8
+LOG_SHIFT = 0.3
+"""Several objectives are modelled as the logarithms of their scaled costs plus this."""
+WORST = 10.0
+WARP = "normal"
+CAUTION = 1.0
 
 
 class Neighbourhood:
-    """The ranks of the trials around a proposal, as a smooth function of position.
+    """What the trials nearest to a place predict for the places around it."""
 
-    A row of `tried` or `pending` is a trial. Ranks make it the same for losses of any scale, and
-    give stopped and failed trials a place.
-    """
+    def __init__(self, evidence: Evidence, places: Places, centre: Array) -> None:
+        self._evidence, self._places = evidence, places
+        self._nominal = np.append(places.nominal, True)  # the generation is one more choice
+        rows = self._inputs(evidence.places)
+        rows[:, -1] = evidence.generation
+        self._near = near = self._nearest(rows, centre)
+        self._rows = rows[near]
+        self._several = evidence.costs.shape[1] > 1
+        targets = self._log_costs() if self._several else self._normal_scores()
+        self._targets = targets
+        self._objectives = [self._model(self._rows, each) for each in targets[near].T]
+        self._bounds = [
+            self._model(self._rows[known], _squashed(excesses[known]))
+            for excesses in evidence.excesses[near].T
+            if (known := np.isfinite(excesses)).any()
+        ]
 
-    def __init__(
-        self, proposal: Array, tried: Array, ranks: Array, pending: Array, rng: np.random.Generator
-    ) -> None:
-        near = _nearest(proposal, tried)
-        self._proposal, self._rng = proposal, rng
-        self._tried, self._pending = tried[near], pending[_nearest(proposal, pending)]
-        self._spread = np.maximum(self._tried.std(axis=0), SMALLEST_SPREAD)
-        local = rankdata(ranks[near])
-        self._fit((local - local.mean()) / (local.std() or 1))
+    def expected(self, places: Array) -> Array:
+        """A number for each place that is the lower, the better its first objective should be."""
+        return self._objectives[0].predict(self._inputs(places))[0].round(6)
 
-    def candidates(self) -> Array:
-        """The proposal, and then random steps from it."""
-        steps = STEP * self._spread * self._rng.standard_normal((CANDIDATES, len(self._spread)))
-        steps[0] = 0
-        return self._proposal + steps
+    def falling(self, place: Array) -> np.ndarray:
+        """For the low and the high end of each range: whether the first objective, seen from this
+        place, is clearly still falling there."""
+        width = len(place)
+        ends = np.tile(self._inputs(place[None]), (2, width, 1))
+        inner, own = ends.copy(), np.arange(width)
+        for rows, inset in [(ends, 0), (inner, EDGE_STRETCH)]:
+            rows[:, own, own] = self._places.inside_ends(inset)
+        rise = self._objectives[0].rise(*(each.reshape(2 * width, -1) for each in (ends, inner)))
+        return (rise.reshape(2, width).round(6) > SIGNIFICANT) & ~self._places.nominal
 
-    def most_promising(self, candidates: Array) -> int:
-        """Pending trials count as seen, or all those in flight would go to the same spot."""
-        seen = np.vstack([self._tried, self._pending]) / self._lengths
-        among = _matern(cdist(seen, seen)) + self._noise * np.eye(len(seen))
-        towards = _matern(cdist(seen, candidates / self._lengths))
-        mean = self._weights @ towards[: len(self._tried)]
-        variance = SIGNAL - np.sum(towards * np.linalg.solve(among, towards), axis=0)
-        # Rounding keeps the last bits, in which processors differ, from breaking a tie.
-        return int(np.argmin(np.round(mean - OPTIMISM * np.sqrt(variance.clip(0)), 6)))
+    def candidates(self, draws: Array, pending: Array, rng: np.random.Generator) -> Array:
+        """TPE's draws, and steps from the best trials and from the best draws: the best first."""
+        evidence = self._evidence
+        pending = self._inputs(pending)
+        pending = pending[self._nearest(pending, draws[0])]
+        for model in [*self._objectives, *self._bounds]:
+            model.expect(pending)
+        self._to_beat = self._best_so_far(pending)
+        self._samples = rng.standard_normal((SAMPLES // 2, 1, len(self._objectives)))
 
-    def _fit(self, targets: Array) -> None:
-        rng, tried = self._rng, self._tried
-        lengths = TYPICAL_LENGTH * self._spread * rng.lognormal(0, 0.7, (KERNELS, tried.shape[1]))
-        noises = np.exp(rng.uniform(np.log(NOISE[0]), np.log(NOISE[1]), KERNELS))
-        distances = np.sqrt(np.square(tried[:, None] - tried) @ lengths.T**-2).transpose(2, 0, 1)
-        covariances = _matern(distances) + noises[:, None, None] * np.eye(len(tried))
-        weights = np.linalg.solve(covariances, targets)
-        best = np.argmin(weights @ targets + np.linalg.slogdet(covariances).logabsdet)
-        self._lengths, self._noise, self._weights = lengths[best], noises[best], weights[best]
+        leaders = evidence.order[~evidence.failed[evidence.order]]
+        leaders = leaders[: PARENTS * len(self._objectives) ** 2]
+        # A parameter that a trial lacks takes TPE's value, should a step bring it into play.
+        parents = np.where(np.isnan(evidence.places[leaders]), draws[0], evidence.places[leaders])
+        parents = np.where(self._places.nominal, parents, parents.clip(0, 1))
+        falling = self.falling(parents[0]) | self._several
+        found = np.vstack([draws, self._steps(parents, draws, falling, 1, rng)])
+        promise = self._promise(found)
+        parents = found[np.argsort(-promise, kind="stable")[:PARENTS]]
+        closer = self._steps(parents, draws, falling, 0.5, rng)
+        promise = np.append(promise, self._promise(closer))
+        return np.vstack([found, closer])[np.argsort(-promise, kind="stable")]
+
+    def _steps(
+        self, parents: Array, draws: Array, falling: Array, size: float, rng: np.random.Generator
+    ) -> Array:
+        starts = parents[rng.integers(len(parents), size=STEPS)]
+        sizes = size * np.exp(rng.uniform(*np.log(STEP_SIZES), size=(STEPS, 1)))
+        spread = np.maximum(self._rows[:, :-1].std(axis=0), 1e-6)
+        moved = starts + sizes * spread * rng.standard_normal(starts.shape)
+        # A step stops at an end only where the loss falls towards it. Otherwise it bounces back,
+        # or proposals would pile up on the ends of a range that makes no difference.
+        if not self._several:
+            moved = moved.clip(np.where(falling[0], 0, -np.inf), np.where(falling[1], 1, np.inf))
+        moved = 1 - np.abs(1 - moved % 2)
+        nominal = self._places.nominal
+        moved = np.where(nominal, draws[rng.integers(len(draws), size=STEPS)], moved)
+        share = np.where(nominal, 0.3, CHANGED_PARAMETERS / len(nominal))
+        return np.where(rng.random(starts.shape) < share, moved, starts)
+
+    def _promise(self, places: Array) -> Array:
+        """The logarithm of the expected improvement, times the chance of meeting every bound."""
+        rows = self._inputs(self._places.settled(places))
+        promise = np.zeros(len(rows))
+        for model in self._bounds:
+            mean, error = model.predict(rows)
+            promise += log_ndtr(-(mean + CAUTION * model.noise) / error)
+        if self._to_beat is not None:
+            means, errors = np.stack([model.predict(rows) for model in self._objectives], axis=-1)
+            if self._several:
+                samples = means + errors * np.vstack([self._samples, -self._samples])
+                gains = fronts.volumes(np.exp(samples) - LOG_SHIFT) - self._to_beat
+                # Where no sample gains, the nearest miss decides.
+                nearest = 1e-9 * np.exp(gains.max(axis=(0, 2)))
+                promise += np.log(np.maximum(gains, 0).mean(axis=(0, 2)) + nearest)
+            else:
+                promise += _log_improvement(self._to_beat - means[:, 0], errors[:, 0])
+        return promise.round(6)  # the last bits, in which processors differ, must not break a tie
+
+    def _best_so_far(self, pending: Array) -> Array | None:
+        """By the models, not by the noisy results. None while no trial meets the constraints."""
+        evidence = self._evidence
+        contenders = evidence.can_win if evidence.can_win.any() else evidence.violations == 0
+        contenders = contenders & ~evidence.failed
+        if not contenders.any():
+            return None
+        for model in self._bounds:
+            pending = pending[model.predict(pending)[0] < 0]
+        far = contenders.copy()
+        far[self._near] = False
+        rows = np.vstack([self._inputs(evidence.places[contenders & ~far]), pending])
+        means = np.column_stack([model.predict(rows)[0] for model in self._objectives])
+        means = np.vstack([means, self._targets[far]])
+        if self._several:
+            return fronts.volumes(np.exp(means) - LOG_SHIFT).max(axis=0)
+        return means.min(axis=0)
+
+    def _normal_scores(self) -> Array:
+        """Ranks make the model the same for losses of any scale, and give failures a place."""
+        evidence = self._evidence
+        scores = np.zeros_like(evidence.costs)
+        for generation in set(evidence.generation.tolist()):
+            rows = evidence.generation == generation
+            costs = np.where(evidence.failed, np.inf, evidence.costs[:, 0])[rows]
+            shares = (rankdata(costs) - 0.5) / len(costs)
+            if WARP == "normal":
+                scores[rows, 0] = ndtri(shares)
+            elif WARP == "rank":
+                scores[rows, 0] = shares
+            else:
+                ok = costs[np.isfinite(costs)]
+                u = (np.minimum(costs, ok.max() + (ok.max() == ok.min())) - ok.min()) / (
+                    np.median(ok) - ok.min() or 1
+                )
+                scores[rows, 0] = np.log(np.minimum(u, WARP[1]) + WARP[0])
+        return scores
+
+    def _log_costs(self) -> Array:
+        """A front's shape lies in the costs themselves, which ranks would lose."""
+        evidence = self._evidence
+        costs = np.zeros_like(evidence.costs)
+        for rows in evidence.generations():
+            costs[rows] = evidence.scaled_costs(rows).clip(-LOG_SHIFT / 2, WORST)
+        costs[evidence.failed] = np.maximum(costs.max(axis=0), fronts.CORNER)
+        return np.log(costs + LOG_SHIFT)
+
+    def _model(self, rows: Array, targets: Array) -> GaussianProcess:
+        return GaussianProcess(rows, targets, self._nominal)
+
+    def _inputs(self, places: Array) -> Array:
+        return np.column_stack([self._places.filled(places), np.full(len(places), CURRENT)])
+
+    def _nearest(self, rows: Array, centre: Array) -> np.ndarray:
+        gaps = rows - self._inputs(centre[None])
+        distances = np.where(self._nominal, 0.25 * (gaps != 0), np.square(gaps)).sum(axis=1)
+        return np.argsort(distances.round(12), kind="stable")[:NEIGHBOURS]
 
 
-def _nearest(point: Array, rows: Array) -> NDArray[np.intp]:
-    return np.argsort(np.square(rows - point).sum(axis=1), kind="stable")[:NEIGHBOURS]
+def _squashed(excesses: Array) -> Array:
+    """It keeps the sign, and tames the far misses."""
+    typical = np.sort(np.abs(excesses))[(len(excesses) - 1) // 2] or 1
+    with np.errstate(over="ignore"):
+        return np.arcsinh(np.clip(excesses / typical, -WORST, WORST))
 
 
-def _matern(distances: Array) -> Array:
-    r = np.sqrt(5) * distances
-    return SIGNAL * (1 + r + r * r / 3) * np.exp(-r)
+def _log_improvement(lead: Array, error: Array) -> Array:
+    """log E[max(lead + error × a normal draw, 0)], in a form that does not underflow."""
+    z = np.clip(lead / error, -1e3, 20)
+    ratio = np.sqrt(np.pi / 2) * erfcx(-z / np.sqrt(2))  # Φ(z) / φ(z)
+    return np.log(np.maximum(error, lead / 20)) - z * z / 2 + np.log1p(z * ratio)

@@ -16,7 +16,8 @@ from hpes.config.definition import planned_trials
 from hpes.config.schema import MAX_TRIALS, Config
 from hpes.errors import UserError
 from hpes.record import FINISHED, Run, Score, Trial
-from hpes.samplers import SAMPLERS, pruning
+from hpes.samplers import SAMPLERS
+from hpes.samplers.pruning import Leaders
 from hpes.searching.failures import all_failed, check_failures
 from hpes.searching.progress import Progress
 from hpes.searching.rescoring import conclude
@@ -70,10 +71,11 @@ class Driver:
         self._close_earlier_revisions()
         first, reruns = self._revision.first_trial, self._revision.reruns
         earlier = (trial_of(header, number, self._tracker.jobs) for number in range(first))
-        tried = [trial.params for trial in earlier if not trial.excluded] + reruns
+        tried = [t.params for t in earlier if not (t.excluded or _was_abandoned(t))] + reruns
         self._sampler = SAMPLERS[self._definition.sampler](
             self._definition, first + len(reruns), tried
         )
+        self._leaders = Leaders(self._definition)
         self._stages = self._run()
 
     def step(self) -> bool:
@@ -100,7 +102,7 @@ class Driver:
             raise all_failed(self.header.name, current)
         conclusion = None
         if rescore := self._config.rescore:
-            stages = conclude(self._finished, self._definition, self._task, rescore, self._score)
+            stages = conclude(self._finished, self._sampler, self._task, rescore, self._score)
             conclusion = yield from stages
         # A server that crashed can have taken back a result that the tracker had already read.
         while self._store.counts(self.header).keys() - FINISHED:
@@ -249,10 +251,10 @@ class Driver:
         # It is what a resumed driver would read, so a sampler sees the same either way.
         whole = definition.fixed | point
         point = {name: whole[name] for name in self.header.varied if name in whole}
-        if definition.stopping is None or sampler.starting_point(number) is not None:
+        if sampler.starting_point(number) is not None:
             return point, []
-        visible = self._finished[self.header.outdated : self._needs(number)]
-        return point, pruning.limits(visible, **definition.stopping)
+        self._leaders.extend(self._finished[self._leaders.seen : self._needs(number)])
+        return point, self._leaders.limits()
 
     def _jobs(self, keys: Sequence[Key], params: Params) -> list[Job]:
         try:
@@ -274,3 +276,8 @@ class Driver:
         while keys & tracker.pending:
             yield
         return {group: score_of(group, tracker.jobs) for group in points}
+
+
+def _was_abandoned(trial: Trial) -> bool:
+    """Whether a revision ended it before it had run, so that its point is still to be tried."""
+    return any(run.state == "stopped" and not run.progress for run in trial.runs)
