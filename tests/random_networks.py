@@ -6,6 +6,15 @@ from nengo import processes
 
 import hpes
 
+
+class LoudLIF(nengo.LIF):
+    """Has no kernel."""
+
+    def step(self, dt, J, output, **state):
+        super().step(dt, J, output, **state)
+        output *= 1.1
+
+
 NEURON_TYPES = [
     nengo.LIF(),
     nengo.LIF(),
@@ -17,7 +26,10 @@ NEURON_TYPES = [
     nengo.SpikingRectifiedLinear(),
     nengo.RegularSpiking(nengo.LIFRate()),
     nengo.PoissonSpiking(nengo.LIFRate()),
+    nengo.StochasticSpiking(nengo.Tanh(0.002)),
     nengo.Sigmoid(),
+    nengo.Izhikevich(),
+    LoudLIF(),
     nengo.Direct(),
 ]
 SYNAPSES = [
@@ -127,6 +139,8 @@ class RandomNetwork:
         on_weights = [pes, bcm, [pes, bcm], [pes, nengo.BCM(1e-13)], nengo.Oja(1e-10)]
         on_weights.append(hpes.HPES(1e-5, modulation=gate, pre_synapse=trace))
         options = {"transform": nengo.dists.Uniform(-0.1, 0.1), "synapse": self.pick(SYNAPSES)}
+        mask = self.rng.random((post.n_neurons, pre.n_neurons)) < 0.5
+        on_weights.append(hpes.HPES(1e-5, mask=mask))
         match self.pick(["decoders", "neurons", "neurons", "solved"]):
             case "decoders":
                 rule = self.pick([pes, pes, nengo.Voja(1e-3), nengo.RLS(1e-5)])
@@ -145,6 +159,8 @@ class RandomNetwork:
                 nengo.Connection(teacher, each, transform=nengo.dists.Uniform(-0.2, 0.2))
             if self.chance(0.3):
                 nengo.Probe(each, self.pick(each.probeable))
+            if "inv_gamma" in each.probeable:
+                nengo.Probe(each, "inv_gamma", sample_every=0.02)
 
     def probe(self, obj):
         target = self.side(obj)

@@ -14,7 +14,7 @@ from nengo.dists import DistOrArrayParam, Distribution, Uniform, get_samples
 from nengo.ensemble import Neurons
 from nengo.exceptions import BuildError, ValidationError
 from nengo.learning_rules import LearningRuleType
-from nengo.params import NumberParam, Parameter
+from nengo.params import NdarrayParam, NumberParam, Parameter
 from nengo.synapses import Lowpass, Synapse, SynapseParam
 from numpy.typing import ArrayLike
 
@@ -47,6 +47,14 @@ class _ScalarNodeParam(Parameter):
         return super().coerce(instance, node)
 
 
+class _MaskParam(NdarrayParam):
+    def coerce(self, instance: Any, mask: Any) -> Any:
+        if mask is not None and not np.isin(mask, (0, 1)).all():
+            message = "Must be a dense array of true and false, such as `weights != 0`"
+            raise ValidationError(message, attr=self.name, obj=instance)
+        return super().coerce(instance, None if mask is None else np.array(mask, bool))
+
+
 class HPES(LearningRuleType):
     """Simultaneous supervised and unsupervised learning (Bekolay, Kolbeck & Eliasmith, 2013).
 
@@ -72,6 +80,20 @@ class HPES(LearningRuleType):
             and 0 has all neurons learn alike. The median gain is 17, so κ keeps its meaning.
         pre_synapse: The filter that makes a_i.
         post_synapse: The filter that makes a_j.
+        mask: Which synapses learn: true or false for each weight, with a row for each
+            postsynaptic neuron. The others keep their initial weight, so absent ones stay absent.
+
+    Example:
+        >>> with nengo.Network():
+        ...     pre, post = nengo.Ensemble(50, 1), nengo.Ensemble(40, 1)
+        ...     learned = nengo.Connection(
+        ...         pre.neurons,
+        ...         post.neurons,
+        ...         transform=np.zeros((40, 50)),
+        ...         learning_rule_type=hpes.HPES(1e-3, supervision_ratio=0.8),
+        ...     )
+        ...     nengo.Connection(post, learned.learning_rule)  # the error: actual − target
+        ...     nengo.Connection(nengo.Node(0.5), learned.learning_rule, transform=-1)
     """
 
     modifies = "weights"
@@ -85,6 +107,7 @@ class HPES(LearningRuleType):
     gain_exponent: Any = _FiniteParam("gain_exponent", readonly=True)
     pre_synapse = SynapseParam("pre_synapse", readonly=True)
     post_synapse = SynapseParam("post_synapse", readonly=True)
+    mask: Any = _MaskParam("mask", shape=("*", "*"), dtype=bool, optional=True, readonly=True)
 
     def __init__(
         self,
@@ -97,6 +120,7 @@ class HPES(LearningRuleType):
         gain_exponent: float = 1.0,
         pre_synapse: Synapse | float | None = _TRACE_SYNAPSE,
         post_synapse: Synapse | float | None = _TRACE_SYNAPSE,
+        mask: ArrayLike | None = None,
     ) -> None:
         super().__init__(learning_rate, size_in="post_state")
         self.supervision_ratio = supervision_ratio
@@ -106,6 +130,7 @@ class HPES(LearningRuleType):
         self.gain_exponent = gain_exponent
         self.pre_synapse = pre_synapse
         self.post_synapse = post_synapse
+        self.mask = mask
 
 
 class SimHPES(Operator):
@@ -122,6 +147,7 @@ class SimHPES(Operator):
         supervised_rate: np.ndarray,
         unsupervised_rate: np.ndarray,
         theta_rate: float,
+        mask: np.ndarray | None,
     ) -> None:
         super().__init__()
         self.pre, self.post, self.local_error = pre, post, local_error
@@ -129,6 +155,7 @@ class SimHPES(Operator):
         self.supervised_rate = supervised_rate
         self.unsupervised_rate = unsupervised_rate
         self.theta_rate = theta_rate
+        self.mask = mask
         self.sets: list[Signal] = []
         self.incs: list[Signal] = []
         self.reads = [pre, post, local_error, modulation]
@@ -143,6 +170,8 @@ class SimHPES(Operator):
             supervised = self.supervised_rate * local_error
             unsupervised = self.unsupervised_rate * post * (post - theta)
             np.outer(m * (supervised + unsupervised), pre, out=delta)
+            if self.mask is not None:
+                delta[...] *= self.mask
             if m != 0:
                 theta[...] += self.theta_rate * (post - theta)
 
@@ -158,6 +187,11 @@ def build_hpes(model: Model, hpes: HPES, rule: LearningRule) -> None:
     between_neurons = isinstance(conn.post_obj, Neurons)
     if not isinstance(conn.post_slice, slice):
         raise BuildError(f"HPES on {conn} takes a slice of {post}, not a list of indices")
+    if hpes.mask is not None and hpes.mask.shape != (shape := model.sig[rule]["delta"].shape):
+        raise BuildError(
+            f"The mask of HPES on {conn} has shape {hpes.mask.shape}, and the weights have "
+            f"{shape}: a row for each postsynaptic neuron"
+        )
     everything = slice(None)
     neurons, dimensions = (
         (conn.post_slice, everything) if between_neurons else (everything, conn.post_slice)
@@ -198,6 +232,7 @@ def build_hpes(model: Model, hpes: HPES, rule: LearningRule) -> None:
             supervised_rate=-rate * hpes.supervision_ratio * post.radius / gain,
             unsupervised_rate=rate * (1 - hpes.supervision_ratio) * UNSUPERVISED_SCALE,
             theta_rate=-np.expm1(-model.dt / hpes.theta_tau),
+            mask=hpes.mask,
         )
     )
     model.sig[rule].update(

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import hpes
-from hpes.engine.compiling.assembler import Table
+from hpes.engine.compiling import ordering, phases
 from hpes.engine.compiling.learning.forms import Form
-from hpes.engine.kernels import filters, matrices, neurons, plasticity, rules, timing, vectors
-from hpes.engine.kernels.jit.kernel import Kernel
+from hpes.engine.compiling.learning.rls import SymmetricMatrix
+from hpes.engine.kernels.jit.kernel import KERNELS
 from random_networks import RandomNetwork
 
 STEPS = 130
@@ -35,10 +35,8 @@ def assert_identical(found, expected):
 
 def both_simulators(seed):
     network = RandomNetwork(seed).network
-    # Both optimisers give Poisson ensembles one generator to share, and Nengo's also reorders
-    # operators, which hands out other seeds for noise.
-    n_poisson = sum(type(e.neuron_type) is nengo.PoissonSpiking for e in network.ensembles)
-    optimize = seed % 5 > 0 and n_poisson < 2
+    # Nengo's optimiser reorders operators, which hands out other seeds for noise.
+    optimize = seed % 5 > 0
     return (
         nengo.Simulator(network, progress_bar=False, optimize=False),
         hpes.Simulator(network, progress_bar=False, optimize=optimize, dtype="float64"),
@@ -82,6 +80,25 @@ def test_reset_forgets_all_that_nengo_forgets(seed):
     assert_same_run(*simulators, 60)
 
 
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_threads_change_no_bit(seed, monkeypatch):
+    network = RandomNetwork(seed).network
+    expected = run(hpes.Simulator(network, progress_bar=False, threads=1), STEPS)
+    for limit in "SMALLEST_STEP", "SMALLEST_PHASE", "SMALLEST_TASK":
+        monkeypatch.setattr(phases, limit, 0)
+    monkeypatch.setattr(phases, "LONGEST_CHAIN", 5000)
+    monkeypatch.setattr(phases, "COLUMNS", 16)
+    sim = hpes.Simulator(network, progress_bar=False, threads=3)
+    assert sim._program.team.size > 1
+    assert_identical(run(sim, STEPS), expected)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_operators_are_in_nengos_order(seed):
+    with nengo.Simulator(RandomNetwork(seed).network, progress_bar=False, optimize=False) as sim:
+        assert ordering.step_order(ordering.dependencies(sim.model.operators)) == sim.step_order
+
+
 def test_a_pickled_simulator_carries_on_exactly():
     with nengo.Network(seed=0) as network:
         noise = nengo.Node(nengo.processes.WhiteNoise(scale=False))
@@ -102,10 +119,9 @@ def test_the_networks_reach_every_kernel_and_every_form_of_learning():
     for seed in SEEDS:
         with hpes.Simulator(RandomNetwork(seed).network, progress_bar=False) as sim:
             program = sim._program
-        tables = [stage for stage in program.stages if isinstance(stage, Table)]
-        kernels |= {call.kernel for table in tables for call in table.calls}
+        kernels |= {call.kernel for call in program.table.calls}
         forms |= {type(matrix) for matrix in program.context.learned.values()}
-    modules = [filters, matrices, neurons, plasticity, rules, timing, vectors]
-    defined = {k for module in modules for k in vars(module).values() if isinstance(k, Kernel)}
-    assert {kernel.name for kernel in defined - kernels} == set()
-    assert forms == set(get_args(Form))
+    modules = {kernel: kernel.body.__module__.split(".")[2:] for kernel in KERNELS}
+    in_steps = {k for k, path in modules.items() if path[:1] == ["kernels"] and path[1] != "loop"}
+    assert {kernel.name for kernel in in_steps - kernels} == set()
+    assert forms == {*get_args(Form), SymmetricMatrix}

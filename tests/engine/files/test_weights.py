@@ -37,7 +37,7 @@ def with_signal_set(model, learned):
     """The same, from the original network with its learned signal put in place and frozen."""
     is_voja = isinstance(model.learned.learning_rule_type, nengo.Voja)
     owner, name = (model.post, "encoders") if is_voja else (model.learned, "weights")
-    values = learned._program.signals[learned.model.sig[owner][name]]
+    values = learned._runner.signals[learned.model.sig[owner][name]]
     model.stimulus.output = VALUE
     with model.network:
         spikes = nengo.Probe(model.post.neurons)

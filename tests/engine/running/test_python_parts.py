@@ -10,6 +10,7 @@ from nengo.exceptions import SimulationError
 
 import hpes
 from learning_network import learning_network
+from random_networks import LoudLIF
 
 
 def on_both(make):
@@ -209,12 +210,13 @@ def test_explain_names_what_runs_in_python_dearest_first():
     with model.network:
         nengo.Node(np.sin, label="quick")
         slow = nengo.Node(lambda t: time.sleep(0.05), label="slow")
+        loud = LoudLIF()
         for _ in range(3):
-            nengo.Ensemble(5, 1, neuron_type=nengo.Sigmoid(), label="sigmoid")
+            nengo.Ensemble(5, 1, neuron_type=loud, label="loud")
     with hpes.Simulator(model.network, progress_bar=False) as sim:
         assert "Run the simulator" in str(sim.explain())
         sim.run_steps(4)
     explanation = sim.explain()
     assert explanation.python[0].objects == (slow,)
     assert explanation.python[0].seconds >= 0.05
-    assert "'sigmoid'> and 2 more: Sigmoid neurons have no kernel" in str(explanation)
+    assert "'loud'> and 2 more: LoudLIF neurons have no kernel" in str(explanation)

@@ -1,26 +1,29 @@
-"""What a step is made of between lowering and running: instructions on blocks of memory."""
+"""What a step is made of between lowering and running: instructions on blocks of memory.
 
-from collections.abc import Callable, Hashable, Iterator
+Every instruction lists the blocks that it `reads` and `writes`. A block that is only partly
+written is also read.
+"""
+
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from nengo.builder import Operator
 from numpy.typing import ArrayLike, DTypeLike
 
 from hpes.engine.kernels.jit import VECTOR_BYTES
-from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
+from hpes.engine.kernels.jit.kernel import Kernel
 
-Step = Callable[[], None]
+FLOAT64, INT32 = np.dtype(np.float64), np.dtype(np.int32)
 
 
-def padded(size: int, dtype: DTypeLike = np.float64) -> int:
+def padded(size: int, dtype: DTypeLike = FLOAT64) -> int:
     """`size`, rounded up to whole registers."""
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
     return -(-size // lanes) * lanes
 
 
-def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+def aligned_zeros(size: int, dtype: DTypeLike = FLOAT64) -> np.ndarray:
     """Padded zeros that start on a cache line. A register's worth beyond them is safe to touch."""
     n_bytes = padded(size, dtype) * np.dtype(dtype).itemsize
     raw = np.zeros(n_bytes + 2 * VECTOR_BYTES, np.uint8)
@@ -31,40 +34,45 @@ def aligned_zeros(size: int, dtype: DTypeLike = np.float64) -> np.ndarray:
 class Block:
     """The memory of one signal, constant or temporary value.
 
-    Float64 blocks get their `data` late, side by side in one arena, once the optimiser has shown
-    which are needed. Others, and those made by `standalone`, have it from the start.
+    A block gets its memory late, in the arena, once the optimiser has shown that it is needed; its
+    `address` is 0 until then. Only those made by `standalone` have it from the start. `initial` is
+    None for zeros, an array, or a function that fills the array that it is given.
     """
 
-    __slots__ = ("address", "data", "dtype", "initial", "size")
+    __slots__ = ("address", "dtype", "initial", "memory", "offset", "size")
+    memory: np.ndarray
+    offset: int  # in bytes
 
-    def __init__(self, size: int, initial: ArrayLike | None = None) -> None:
-        self.size = size
-        self.initial: Any = initial
-        self.dtype: np.dtype = np.dtype(np.float64)
-        self.data: Any = None
+    def __init__(self, size: int, initial: Any = None, dtype: np.dtype = FLOAT64) -> None:
+        self.size, self.initial, self.dtype, self.address = size, initial, dtype, 0
 
     @classmethod
-    def holding(cls, values: ArrayLike) -> Block:
-        return cls(np.size(values), values)
+    def holding(cls, values: np.ndarray) -> Block:
+        return cls(values.size, values)
 
     @classmethod
     def standalone(cls, size: int, dtype: DTypeLike, initial: ArrayLike | None = None) -> Block:
-        block = cls(size, initial)
-        block.dtype = np.dtype(dtype)
-        block.place(aligned_zeros(size, dtype))
+        block = cls(size, initial, np.dtype(dtype))
+        block.memory, block.offset = aligned_zeros(size, dtype), 0
+        block.address = block.memory.ctypes.data
+        if initial is not None:
+            block.reset()
         return block
-
-    def place(self, data: np.ndarray) -> None:
-        self.data, self.address = data, data.ctypes.data
-        if self.initial is not None:
-            self.reset()
-
-    def reset(self) -> None:
-        self.values[...] = 0 if self.initial is None else np.ravel(self.initial)
 
     @property
     def values(self) -> np.ndarray:
-        return self.data[: self.size]
+        return np.ndarray(self.size, self.dtype, self.memory, self.offset)
+
+    def reset(self) -> None:
+        initial = self.initial
+        if not self.address:
+            return
+        if type(initial) is np.ndarray:
+            np.ndarray(initial.shape, self.dtype, self.memory, self.offset)[...] = initial
+        elif callable(initial):
+            initial(self.values)
+        else:
+            self.values[...] = 0 if initial is None else initial
 
 
 class Slice(NamedTuple):
@@ -74,43 +82,47 @@ class Slice(NamedTuple):
     start: int
 
 
-@dataclass(eq=False, slots=True, init=False)
 class Call:
-    """A kernel and its arguments: blocks, slices and numbers."""
+    """A kernel and its arguments: blocks, slices and numbers. `owner` is an operator or a probe."""
 
-    kernel: Kernel
-    arguments: list[Any]
+    __slots__ = ("arguments", "kernel", "owner", "reads", "writes")
 
-    def __init__(self, kernel: Kernel, *arguments: Any) -> None:
-        self.kernel, self.arguments = kernel, list(arguments)
+    def __init__(self, kernel: Kernel, arguments: Sequence[Any], owner: Any = None) -> None:
+        self.kernel, self.arguments, self.owner = kernel, arguments, owner
+        self.reads = [arguments[i] for i in kernel.reads]
+        self.writes = [arguments[i] for i in kernel.writes]
+        if Slice in map(type, arguments):
+            self.reads += [each for each in self.writes if type(each) is Slice]
+            for blocks in self.reads, self.writes:
+                blocks[:] = [each.block if type(each) is Slice else each for each in blocks]
 
-    def accesses(self) -> Iterator[tuple[Block, Any]]:
-        """Each block with its role, reads before writes."""
-        pairs = zip(self.arguments, self.kernel.roles, strict=True)
-        written = []
-        for argument, role in pairs:
-            if type(argument) is Slice:
-                argument, role = argument.block, In if role is In else InOut
-            if role is In:
-                yield argument, role
-            elif role is Out or role is InOut:
-                written.append((argument, role))
-        yield from written
+
+class Scatter:
+    """`target[targets] = source[sources]`, or `+=`. Neighbouring ones become one call."""
+
+    __slots__ = ("inc", "reads", "sources", "targets", "writes")
+
+    def __init__(
+        self,
+        target: Block,
+        targets: Sequence[int],
+        source: Block,
+        sources: Sequence[int],
+        inc: bool,
+    ) -> None:
+        self.reads, self.writes = [source, target], [target]
+        self.targets, self.sources, self.inc = targets, sources, inc
 
 
 @dataclass(eq=False)
 class PythonCall:
-    """An operator that runs its own step function. `batch` marks those that can run as one."""
+    """An operator or a probe that runs in Python. `batch` marks those that can run as one."""
 
-    operator: Operator
+    owner: Any
     reason: str
     reads: list[Block]
     writes: list[Block]
     batch: Hashable = None
 
-    def accesses(self) -> Iterator[tuple[Block, Any]]:
-        yield from ((block, In) for block in self.reads)
-        yield from ((block, InOut) for block in self.writes)
 
-
-Instruction = Call | PythonCall
+type Instruction = Call | Scatter | PythonCall

@@ -1,10 +1,11 @@
 """Turns the operators that Nengo built into instructions."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from nengo.builder import Operator, Signal
+from nengo.builder.learning_rules import SimRLS
 from nengo.builder.neurons import SimNeurons
 from nengo.builder.operator import (
     Copy,
@@ -22,15 +23,25 @@ from hpes.engine.compiling import linear
 from hpes.engine.compiling.context import Context, NoKernelError, is_whole
 from hpes.engine.compiling.instructions import Block, PythonCall
 from hpes.engine.compiling.learning.forms import claim_learning
+from hpes.engine.compiling.learning.rls import lower_rls
 from hpes.engine.compiling.neurons import lower_neurons
+from hpes.engine.compiling.ordering import Graph
 from hpes.engine.compiling.processes import LINEAR_FILTERS, lower_process
+from hpes.engine.kernels import timing
 
-Graph = Mapping[Operator, Iterable[Operator]]
-"""For each operator, those that must come after it."""
+
+def _lower_time(context: Context, op: TimeUpdate) -> None:
+    if op.step is not context.model.step:
+        raise NoKernelError("it is a second clock")
+
+
+def _lower_function(context: Context, op: SimPyFunc) -> None:
+    raise NoKernelError("it is a Python function")
+
 
 # By exact type, since a subclass may step in its own way.
 _LOWERINGS: dict[type, Callable[[Context, Any], None]] = {
-    TimeUpdate: linear.lower_time,
+    TimeUpdate: _lower_time,
     Reset: linear.lower_reset,
     Copy: linear.lower_copy,
     ElementwiseInc: linear.lower_elementwise,
@@ -38,37 +49,41 @@ _LOWERINGS: dict[type, Callable[[Context, Any], None]] = {
     SparseDotInc: linear.lower_sparse_dot,
     SimNeurons: lower_neurons,
     SimProcess: lower_process,
+    SimRLS: lower_rls,
+    SimPyFunc: _lower_function,
     SimProbe: lambda context, op: None,
 }
 
 
-def lower(context: Context, order: list[Operator], graph: Graph) -> Block:
-    """Appends one step to `context.step`.
-
-    Returns a block that stands for all state outside the model. Each Python step writes to it,
-    which keeps them in Nengo's order: they may share state that no signal shows.
-    """
-    side_effects = Block(1)
-    learning = claim_learning(context)
+def lower(context: Context, order: list[Operator], graph: Graph) -> None:
+    """Appends one step to `context.step`. Its first call advances the clock."""
+    context.emit(timing.tick, context.clock, context.block(context.model.time), context.dt)
+    learning, not_floats = claim_learning(context), _not_on_floats(context)
     for op in _updates_last(order, graph, learning):
+        context.owner = op
         try:
-            learning.get(op, partial(_lower_operator, context))(op)
+            if op in learning:
+                learning[op](op)
+            elif op in not_floats:
+                raise NoKernelError(f"{not_floats[op].name} is not an array of floats")
+            elif lowering := _LOWERINGS.get(type(op)):
+                lowering(context, op)
+            else:
+                raise NoKernelError(f"{type(op).__name__} has no kernel here")
         except NoKernelError as reason:
-            context.step.append(_python_call(context, op, str(reason), side_effects))
-    return side_effects
+            context.step.append(_python_call(context, op, str(reason)))
 
 
-def _lower_operator(context: Context, op: Operator) -> None:
-    if type(op) is SimPyFunc:
-        raise NoKernelError("it is a Python function")
-    if type(op) not in _LOWERINGS:
-        raise NoKernelError(f"{type(op).__name__} has no kernel here")
-    if type(op) not in (TimeUpdate, SimProbe):
-        for signal in op.all_signals:
-            is_sparse_matrix = type(op) is SparseDotInc and signal is op.A
-            if not is_sparse_matrix and (signal.sparse or signal.dtype.kind != "f"):
-                raise NoKernelError(f"{signal.name} is not an array of floats")
-    _LOWERINGS[type(op)](context, op)
+def _not_on_floats(context: Context) -> dict[Operator, Signal]:
+    """The operators with a signal that their kernels could not take."""
+    return {
+        op: signal
+        for signal, users in context.users.items()
+        if type(values := signal.initial_value) is not np.ndarray or values.dtype.kind != "f"
+        for op in users
+        if type(op) not in (TimeUpdate, SimProbe)
+        and not (type(op) is SparseDotInc and signal is op.A)
+    }
 
 
 def _updates_last(order: list[Operator], graph: Graph, rules: Mapping[Operator, Any]) -> list[Any]:
@@ -76,22 +91,23 @@ def _updates_last(order: list[Operator], graph: Graph, rules: Mapping[Operator, 
     late: set[Operator] = set()
     for op in reversed(order):
         compiled = op in rules or (type(op) is SimProcess and type(op.process) in LINEAR_FILTERS)
-        only_updates = op.updates and not op.sets and not op.incs
-        if compiled and only_updates and late.issuperset(graph[op]):
+        if compiled and op.updates and not (op.sets or op.incs) and late.issuperset(graph[op]):
             late.add(op)
     return sorted(order, key=late.__contains__)
 
 
-def _python_call(context: Context, op: Operator, reason: str, side_effects: Block) -> PythonCall:
+def _python_call(context: Context, op: Operator, reason: str) -> PythonCall:
     def blocks(signals: list[Signal]) -> list[Block]:
-        return [context.block(s) for s in signals if not (s.sparse or context.is_constant(s))]
+        return [context.block(signal) for signal in signals if not signal.sparse]
 
     reads, writes = blocks(op.reads), blocks(op.sets + op.incs + op.updates)
+    batch = None
     if _can_batch(op) and not context.keeps_everything:
         # Other neuron types may differ in attributes that their equality overlooks.
-        is_nengos = type(op.neurons).__module__ == "nengo.neurons"
-        return PythonCall(op, reason, reads, writes, op.neurons if is_nengos else id(op.neurons))
-    return PythonCall(op, reason, reads, [*writes, side_effects])
+        batch = op.neurons if type(op.neurons).__module__ == "nengo.neurons" else id(op.neurons)
+    else:
+        writes.append(context.side_effects)
+    return PythonCall(op, reason, reads + writes, writes, batch)
 
 
 def _can_batch(op: Operator) -> bool:

@@ -9,6 +9,7 @@ from nengo.builder.neurons import SimNeurons
 
 from hpes.engine.compiling.context import Context, NoKernelError, is_whole
 from hpes.engine.compiling.instructions import Block
+from hpes.engine.internals import uniform_source
 from hpes.engine.kernels import filters, neurons, vectors
 
 MAX_EXPONENT = 700  # of e, in float64
@@ -96,3 +97,31 @@ def _spiking_rectified(context: Context, op: SimNeurons, current: Block, output:
 def _regular(context: Context, op: SimNeurons, rate: Block, output: Block) -> None:
     voltage, height = context.block(op.state["voltage"]), op.neurons.amplitude / context.dt
     context.emit(neurons.spike_regularly, output, rate, voltage, op.J.size, context.dt, height)
+
+
+@lowers_neurons(nengo.PoissonSpiking)
+@lowers_neurons(nengo.StochasticSpiking)
+def _random(context: Context, op: SimNeurons, rate: Block, output: Block) -> None:
+    rng = context.generators[op, "rng"] = op.state_extra["rng"]
+    source = context.once(rng, lambda: Block.standalone(2, np.int64, uniform_source(rng)))
+    is_poisson = type(op.neurons) is nengo.PoissonSpiking
+    kernel = neurons.spike_poisson if is_poisson else neurons.spike_stochastically
+    height = op.neurons.amplitude / context.dt
+    context.emit(kernel, output, rate, source, op.J.size, context.dt, height)
+
+
+@lowers_neurons(nengo.Sigmoid)
+@lowers_neurons(nengo.Tanh)
+def _saturating(context: Context, op: SimNeurons, current: Block, output: Block) -> None:
+    kernel = neurons.sigmoid if type(op.neurons) is nengo.Sigmoid else neurons.tanh
+    context.emit(kernel, output, current, op.J.size, 1 / op.neurons.tau_ref)
+
+
+@lowers_neurons(nengo.Izhikevich)
+def _izhikevich(context: Context, op: SimNeurons, current: Block, output: Block) -> None:
+    kind, spiked = op.neurons, context.new_active_list(op.output)
+    state = context.block(op.state["voltage"]), context.block(op.state["recovery"])
+    constants = kind.tau_recovery, kind.coupling, kind.reset_voltage, kind.reset_recovery
+    context.emit(
+        neurons.izhikevich, output, spiked, current, *state, op.J.size, context.dt, *constants
+    )

@@ -3,22 +3,19 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Slice, padded
+from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Scatter, Slice
 from hpes.engine.kernels import vectors
-from hpes.engine.kernels.jit.kernel import In, Out
-
-SCATTERS = (vectors.scatter, vectors.scatter_add)
 
 
 def carried_blocks(step: Iterable[Instruction]) -> set[Block]:
     """The blocks whose values from before a step are read during it."""
-    seen: set[Block] = set()
+    written: set[Block] = set()
     carried = set()
     for instruction in step:
-        for block, role in instruction.accesses():
-            if role is not Out and block not in seen:
+        for block in instruction.reads:
+            if block not in written:
                 carried.add(block)
-            seen.add(block)
+        written.update(instruction.writes)
     return carried
 
 
@@ -26,32 +23,37 @@ def propagate_copies(step: list[Instruction], zeros: Block) -> None:
     """Reads each value from where it was first put, so that resets and copies fall out of use."""
     origin: dict[Block, Block] = {}
     copies: dict[Block, list[Block]] = defaultdict(list)
-    for instruction in step:
-        if isinstance(instruction, Call):
-            arguments = instruction.arguments
-            for position, role in enumerate(instruction.kernel.roles):
-                if role is not In:
-                    continue
-                if type(argument := arguments[position]) is Slice:
-                    block = origin.get(argument.block, argument.block)
-                    arguments[position] = Slice(block, argument.start)
-                else:
-                    arguments[position] = origin.get(argument, argument)
-            if instruction.kernel is vectors.add and arguments[1] is zeros:
-                instruction.kernel = vectors.copy
-                del arguments[1]
+    copied = origin.keys()
+    for index, instruction in enumerate(step):
+        if type(instruction) is Scatter:
+            source = instruction.reads[0]
+            instruction.reads[0] = origin.get(source, source)
+        elif type(instruction) is Call and not copied.isdisjoint(instruction.reads):
+            instruction = step[index] = _from_origins(instruction, origin, zeros)
 
-        for block, role in instruction.accesses():
-            if role is not In:
-                origin.pop(block, None)
-                for stale in copies.pop(block, ()):
-                    origin.pop(stale, None)
+        for block in instruction.writes:
+            origin.pop(block, None)
+            for stale in copies.pop(block, ()):
+                origin.pop(stale, None)
 
-        if isinstance(instruction, Call) and instruction.kernel is vectors.copy:
+        if type(instruction) is Call and instruction.kernel is vectors.copy:
             target, source, _ = instruction.arguments
             if type(target) is type(source) is Block:
                 origin[target] = source
                 copies[source].append(target)
+
+
+def _from_origins(call: Call, origin: dict[Block, Block], zeros: Block) -> Call:
+    kernel, arguments = call.kernel, list(call.arguments)
+    for position in kernel.inputs:
+        if type(argument := arguments[position]) is Slice:
+            arguments[position] = Slice(origin.get(argument.block, argument.block), argument.start)
+        else:
+            arguments[position] = origin.get(argument, argument)
+    if kernel is vectors.add and arguments[1] is zeros:
+        kernel = vectors.copy
+        del arguments[1]
+    return Call(kernel, arguments, call.owner)
 
 
 def drop_unread(step: list[Instruction], kept: set[Block]) -> list[Instruction]:
@@ -59,51 +61,73 @@ def drop_unread(step: list[Instruction], kept: set[Block]) -> list[Instruction]:
     wanted = kept | carried_blocks(step)
     needed = []
     for instruction in reversed(step):
-        accesses = list(instruction.accesses())
-        writes = [block for block, role in accesses if role is not In]
-        if isinstance(instruction, Call) and wanted.isdisjoint(writes):
-            continue
-        wanted.difference_update(block for block, role in accesses if role is Out)
-        wanted.update(block for block, role in accesses if role is not Out)
-        needed.append(instruction)
+        if type(instruction) is PythonCall or not wanted.isdisjoint(instruction.writes):
+            wanted.difference_update(instruction.writes)
+            wanted.update(instruction.reads)
+            needed.append(instruction)
     return needed[::-1]
 
 
+def predecessors(step: Iterable[Instruction]) -> list[set[int]]:
+    """For each instruction, the indices of those that must run before it."""
+    found = []
+    writer: dict[Block, int] = {}
+    readers: dict[Block, list[int]] = defaultdict(list)
+    for index, instruction in enumerate(step):
+        before = set()
+        for block in instruction.reads:
+            if block in writer:
+                before.add(writer[block])
+            readers[block].append(index)
+        for block in instruction.writes:
+            if block in writer:
+                before.add(writer[block])
+            before.update(readers.pop(block, ()))
+            writer[block] = index
+        before.discard(index)
+        found.append(before)
+    return found
+
+
 def schedule(step: list[Instruction]) -> list[Instruction]:
-    """Reorders a step, keeping the order in which each block is written and read.
+    """Reorders a step, keeping its first call, and the order in which each block is used.
 
     Instructions that can later be merged into one are put side by side. The others go depth first,
     so that a value is used while it is still in the cache.
     """
-    followers = _followers(step)
-    waiting = dict.fromkeys(step, 0)
-    for after in followers.values():
-        for instruction in after:
-            waiting[instruction] += 1
+    followers: list[list[int]] = [[] for _ in step]
+    waiting = []
+    for index, before in enumerate(predecessors(step)):
+        waiting.append(len(before))
+        for earlier in before:
+            followers[earlier].append(index)
 
     # Unmergeable calls come first, so that the others gather while they wait.
-    ready: dict[Hashable, list[Instruction]] = defaultdict(list, {k: [] for k in (None, *SCATTERS)})
-    for instruction in reversed(step):
-        if not waiting[instruction]:
-            ready[merge_key(instruction)].append(instruction)
+    ready: dict[Hashable, list[int]] = defaultdict(list, {None: [], False: [], True: []})
+    stacks = [ready[merge_key(instruction)] for instruction in step]
+    for index in reversed(range(len(step))):
+        if not waiting[index]:
+            stacks[index].append(index)
 
     ordered: list[Instruction] = []
     while len(ordered) < len(step):
         stack = next(stack for stack in ready.values() if stack)
         while stack:
-            ordered.append(stack.pop())
-            for instruction in reversed(followers[ordered[-1]]):
-                waiting[instruction] -= 1
-                if not waiting[instruction]:
-                    ready[merge_key(instruction)].append(instruction)
+            ordered.append(step[index := stack.pop()])
+            for later in reversed(followers[index]):
+                waiting[later] -= 1
+                if not waiting[later]:
+                    stacks[later].append(later)
     return ordered
 
 
 def merge_key(instruction: Instruction) -> Hashable:
     """Equal for instructions that are cheaper side by side; None for those that are not."""
-    if isinstance(instruction, PythonCall):
-        return instruction.batch or PythonCall
-    return instruction.kernel if instruction.kernel in SCATTERS else None
+    if isinstance(instruction, Call):
+        return None
+    if isinstance(instruction, Scatter):
+        return bool(instruction.inc)
+    return instruction.batch or PythonCall
 
 
 def batches(calls: Iterable[PythonCall]) -> list[list[PythonCall]]:
@@ -120,42 +144,30 @@ def batches(calls: Iterable[PythonCall]) -> list[list[PythonCall]]:
     return groups
 
 
-def _followers(step: list[Instruction]) -> dict[Instruction, list[Instruction]]:
-    followers: dict[Instruction, list[Instruction]] = {instruction: [] for instruction in step}
-    writer: dict[Block, Instruction] = {}
-    readers: dict[Block, list[Instruction]] = defaultdict(list)
-    for instruction in step:
-        before = set()
-        for block, role in instruction.accesses():
-            if block in writer:
-                before.add(writer[block])
-            if role is In:
-                readers[block].append(instruction)
-            else:
-                before.update(readers.pop(block, ()))
-                writer[block] = instruction
-        for earlier in before - {instruction}:
-            followers[earlier].append(instruction)
-    return followers
+def share_temporaries(tasks: list[list[Instruction]], lasting: set[Block]) -> dict[Block, Block]:
+    """Maps each short-lived block to an earlier one that is done with, whose memory it can take.
 
+    Tasks may run at the same time, so they share nothing with each other.
+    """
+    last_use: dict[Block, Instruction] = {}
+    users: dict[Block, int] = defaultdict(int)
+    for task in tasks:
+        own = {block: each for each in task for block in each.reads + each.writes}
+        last_use |= own
+        for block in own:
+            users[block] += 1
 
-def share_temporaries(step: list[Instruction], kept: set[Block]) -> dict[Block, Block]:
-    """Maps each short-lived block to an earlier one that is done with, whose memory it can take."""
-    lasting = kept | carried_blocks(step)
-    last_use = {block: each for each in step for block, _ in each.accesses()}
-    free: dict[int, list[Block]] = defaultdict(list)
     aliases: dict[Block, Block] = {}
-    for instruction in step:
-        blocks = [
-            block
-            for block, _ in instruction.accesses()
-            if block.data is None and block not in lasting
-        ]
-        for block in blocks:
-            if block not in aliases:
-                spare = free[padded(block.size)]
-                aliases[block] = spare.pop() if spare else block
-        for block in dict.fromkeys(blocks):
-            if last_use[block] is instruction:
-                free[padded(block.size)].append(aliases[block])
+    for task in tasks:
+        # By exact size, so that the padding stays zero.
+        free: dict[Hashable, list[Block]] = defaultdict(list)
+        for instruction in task:
+            for block in instruction.writes:
+                if not (block in aliases or block in lasting or block.address or users[block] > 1):
+                    spare = free[block.size, block.dtype.char]
+                    aliases[block] = spare.pop() if spare else block
+            for block in instruction.reads + instruction.writes:
+                if block in aliases and last_use.get(block) is instruction:
+                    del last_use[block]
+                    free[block.size, block.dtype.char].append(aliases[block])
     return aliases

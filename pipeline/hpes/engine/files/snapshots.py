@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from nengo.builder import Operator
+from nengo.builder import Operator, Signal
 
 from hpes.engine.building import Origins
 from hpes.engine.compiling.instructions import Block
@@ -38,6 +38,8 @@ class Snapshots:
         for name, block in self._inputs(program):
             if not np.array_equal(block.values, np.ravel(block.initial)):
                 arrays[name] = block.values
+        edited = program.context.edited
+        arrays |= {self._input_name(program, base): values for base, values in edited.items()}
         for name, generator in self._generators(program):
             _, key, *rest = generator.get_state()
             arrays[name] = np.array([*key, *rest], np.float64)
@@ -53,7 +55,10 @@ class Snapshots:
 
     def restore(self, program: Program, arrays: Arrays) -> list[str]:
         """Returns the names of the state that `arrays` lacks, which is left as it was."""
-        missing = []
+        missing, context = [], program.context
+        for base in [base for base, users in context.users.items() if users]:
+            if context.is_constant(base) and (name := self._input_name(program, base)) in arrays:
+                context.edit(base, arrays[name])
         for name, block in self._blocks(program):
             if name in arrays and arrays[name].shape == block.values.shape:
                 block.values[...] = arrays[name]
@@ -75,7 +80,7 @@ class Snapshots:
     def _blocks(self, program: Program) -> Iterator[tuple[str, Block]]:
         context = program.context
         hidden = context.hidden_state.items()
-        named = {b: f"{self.names[op]}.{part}" for (op, part), b in hidden if b.data is not None}
+        named = {b: f"{self.names[op]}.{part}" for (op, part), b in hidden if b.address}
         for op, name in self.names.items():
             for index, signal in enumerate(op.sets + op.incs + op.updates):
                 if context.blocks.get(signal.base) in program.state_blocks:
@@ -84,16 +89,19 @@ class Snapshots:
 
     def _inputs(self, program: Program) -> Iterator[tuple[str, Block]]:
         """Signals that only the user changes, such as a constant node's output."""
-        for signal, block in program.settable.items():
+        for signal, block in program.settable().items():
             if not program.context.writers[signal]:
-                reader = program.context.users[signal][0]
-                index = [read.base for read in reader.reads].index(signal)
-                yield f"{self.names[reader]}.input{index}", block
+                yield self._input_name(program, signal), block
+
+    def _input_name(self, program: Program, base: Signal) -> str:
+        reader = program.context.users[base][0]
+        return f"{self.names[reader]}.input{[read.base for read in reader.reads].index(base)}"
 
     def _generators(self, program: Program) -> Iterator[tuple[str, np.random.RandomState]]:
         yield f"{UNOWNED}/rng", program.rng
         for (op, part), generator in program.generators.items():
-            yield f"{self.names[op]}.{part}", generator
+            if isinstance(generator, np.random.RandomState):  # a user's `get_rng` may give another
+                yield f"{self.names[op]}.{part}", generator
 
     def _probes(self, program: Program) -> Iterator[tuple[str, object]]:
         for index, probe in enumerate(program.recordings):

@@ -69,7 +69,7 @@ def matvec_narrow(y: Out, base: In, matrix: In, x: In, active: In, n: int) -> No
     even = odd = splat(y, 0.0)
     count = active[0]
     for k in range(0, count, 2):
-        i0, i1 = active[k + 1], active[k + 2]
+        i0, i1 = active[k + 1], active[min(k + 2, count)]
         even = fma(x[i0], load(matrix, i0 * n), even)
         odd = fma(x[i1] * (k + 1 < count), load(matrix, i1 * n), odd)
     store(y, 0, load(base, 0) + where(first_lanes(n), even + odd, 0.0))

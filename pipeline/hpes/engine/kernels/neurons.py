@@ -1,20 +1,31 @@
 """Neuron models."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from hpes.engine.kernels.filters import NEGLIGIBLE
 from hpes.engine.kernels.jit import LANES
-from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
+from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
+lazy from hpes.engine.kernels.jit.native import call_for_double, lgamma
 lazy from hpes.engine.kernels.jit.simd import (
     append_lanes,
+    first_lanes,
     floor,
     fma,
     load,
     offset,
+    power_of_two,
     scaled_towards,
+    splat,
     store,
     where,
 )
+
+LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
+LN2_LOW = 1.9082149292705877e-10
+"""ln 2 in two parts, so that a multiple of the first is exact."""
 
 
 @Kernel
@@ -117,3 +128,117 @@ def spike_regularly(
         spikes = floor(v)
         store(output, j, spike_height * spikes)
         store(voltage, j, v - spikes)
+
+
+@inline
+def _exp(x: Any) -> tuple[Any, Any]:
+    """`(2^k, p)`, where e^x = 2^k (1 + p). Thirteen terms of p's series reach float64's digits."""
+    x = where(x > 700.0, 700.0, where(x < -700.0, -700.0, x))
+    k = floor(fma(x, 1 / math.log(2.0), 0.5))
+    r = fma(k, -LN2_LOW, fma(k, -LN2_HIGH, x))
+    series, coefficient = 0.0 * r, 1 / 6227020800  # 1 / 13!
+    for term in range(13, 0, -1):
+        series = fma(series, r, coefficient)
+        coefficient *= term
+    return power_of_two(k), series * r
+
+
+@Kernel
+def sigmoid(output: Out, current: In, n: int, max_rate: float) -> None:
+    for j in range(0, n, LANES):
+        power, p = _exp(0.0 - load(current, j))
+        store(output, j, where(first_lanes(n - j), max_rate / fma(power, p, power + 1.0), 0.0))
+
+
+@Kernel
+def tanh(output: Out, current: In, n: int, max_rate: float) -> None:
+    for j in range(0, n, LANES):
+        power, p = _exp(2.0 * load(current, j))
+        growth = fma(power, p, power - 1.0)
+        store(output, j, max_rate * (growth / (growth + 2.0)))
+
+
+@Kernel
+def izhikevich(
+    output: Out,
+    spiked: Out,
+    current: In,
+    voltage: InOut,
+    recovery: InOut,
+    n: int,
+    dt: float,
+    a: float,
+    b: float,
+    c: float,
+    d: float,
+) -> None:
+    """Izhikevich (2003), in ms. It rounds as Nengo's does, since the dynamics amplify any error."""
+    count = 0
+    for j in range(0, n, LANES):
+        J, v, u = load(current, j), load(voltage, j), load(recovery, j)
+        J = where(J < -30.0, -30.0, J)
+        v = v + (0.04 * (v * v) + 5.0 * v + 140.0 - u + J) * 1000.0 * dt
+        v = where(first_lanes(n - j), v, 0.0)
+        spikes = v >= 30.0
+        v = where(spikes, c, v)
+        u = u + a * (b * v - u) * 1000.0 * dt
+        store(voltage, j, v)
+        store(recovery, j, where(spikes, u + d, u))
+        store(output, j, where(spikes, 1 / dt, 0.0))
+        count = append_lanes(offset(spiked, 1), count, spikes, j)
+    spiked[0] = count
+
+
+@inline
+def _uniform(rng: InOut) -> float:
+    """The next number of NumPy's generator. `rng` holds its C function and that one's argument."""
+    return call_for_double(rng[0], rng[1])
+
+
+@Kernel
+def spike_stochastically(
+    output: Out, rate: In, rng: InOut, n: int, dt: float, spike_height: float
+) -> None:
+    store(output, (n - 1) // LANES * LANES, splat(output, 0.0))  # the padding
+    for j in range(n):
+        expected = dt * abs(rate[j])
+        whole = np.floor(expected)
+        spikes = whole + (_uniform(rng) < expected - whole)
+        output[j] = spike_height * math.copysign(spikes, rate[j])
+
+
+@Kernel
+def spike_poisson(
+    output: Out, rate: In, rng: InOut, n: int, dt: float, spike_height: float
+) -> None:
+    """Draws what `RandomState.poisson` draws, by the same methods."""
+    for j in range(0, n, LANES):
+        power, p = _exp(-dt * abs(load(rate, j)))
+        store(output, j, where(first_lanes(n - j), fma(power, p, power), 0.0))
+    for j in range(n):
+        mean, spikes = dt * abs(rate[j]), 0.0
+        if 0 < mean < 10:  # Knuth's method
+            product = _uniform(rng)
+            while product > output[j]:
+                product *= _uniform(rng)
+                spikes += 1
+        elif mean != 0:
+            spikes = _many_spikes(rng, mean) if mean < 1e18 else math.nan
+        output[j] = spike_height * math.copysign(spikes, rate[j])
+
+
+@inline
+def _many_spikes(rng: InOut, mean: float) -> float:
+    """Transformed rejection with squeeze, in the symbols of Hörmann (1993)."""
+    b = 0.931 + 2.53 * math.sqrt(mean)
+    a = -0.059 + 0.02483 * b
+    while True:
+        u = _uniform(rng) - 0.5
+        v, margin = _uniform(rng), 0.5 - abs(u)
+        k = np.floor((2 * a / margin + b) * u + mean + 0.43)
+        if margin >= 0.07 and v <= 0.9277 - 3.6224 / (b - 2):
+            return k
+        if k >= 0 and (margin >= 0.013 or v <= margin):
+            height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / margin**2 + b)
+            if math.log(height) <= k * math.log(mean) - mean - lgamma(k + 1):
+                return k

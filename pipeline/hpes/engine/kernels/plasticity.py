@@ -38,6 +38,16 @@ FOLDED_COLUMNS = 1280
 
 
 @inline
+def sum_backwards(sums: Out, drives: In, steps: int, stride: int, decay: float) -> None:
+    """`sums[u] = Σ_{u ≤ s < steps} λ^(s−u) drives[s]`"""
+    for j in range(0, stride, lanes(drives)):
+        later = splat(drives, 0.0)
+        for s in range(steps - 1, -1, -1):
+            later = fma(decay, later, load(drives, s * stride + j))
+            store(sums, s * stride + j, later)
+
+
+@inline
 def fold(
     high: InOut,
     low: InOut,
@@ -52,12 +62,7 @@ def fold(
     decay: float,
 ) -> None:
     """Adds a whole window to the weights."""
-    for j in range(0, stride, lanes(high)):
-        later = splat(high, 0.0)
-        for s in range(window - 1, -1, -1):
-            later = fma(decay, later, load(drives, s * stride + j))
-            store(drives, s * stride + j, later)
-
+    sum_backwards(drives, drives, window, stride, decay)
     for first in range(0, stride, FOLDED_COLUMNS):
         n = min(FOLDED_COLUMNS, stride - first)
         for i in range(n_pre):
@@ -151,7 +156,7 @@ def matvec_deferred(
     drives: In,
     sums: Out,
     traces: Out,
-    steps: Out,
+    steps: InOut,
     zeros: In,
     n: int,
     stride: int,

@@ -2,7 +2,16 @@
 
 from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out
-lazy from hpes.engine.kernels.jit.simd import fma, load, store
+lazy from hpes.engine.kernels.jit.simd import (
+    first_lanes,
+    fma,
+    load,
+    offset,
+    splat,
+    store,
+    total,
+    where,
+)
 
 
 @Kernel
@@ -59,3 +68,35 @@ def outer(delta: Out, weights: In, pre: In, drive: In, forget: In, n_pre: int, s
         for j in range(0, stride, LANES):
             change = fma(activity, load(drive, j), load(weights, row + j) * load(forget, j))
             store(delta, row + j, change)
+
+
+@Kernel
+def rls(delta: InOut, P: InOut, Pr: Out, r: In, error: In, n: int, n_pre: int) -> None:
+    """`P −= k Pr ⊗ Pr` and `delta = −k error ⊗ Pr`, where k = 1 / (1 + r·Pr).
+
+    P is symmetric, so each row is used only from the register that holds the diagonal.
+    """
+    for j in range(0, n_pre, LANES):
+        store(Pr, j, splat(Pr, 0.0))
+    for i in range(n_pre):
+        row, diagonal, own = offset(P, i * n_pre), i - i % LANES, r[i]
+        sums = load(row, diagonal) * load(r, diagonal)
+        for j in range(diagonal + LANES, n_pre, LANES):
+            entries = load(row, j)
+            sums = fma(entries, load(r, j), sums)
+            store(Pr, j, fma(entries, own, load(Pr, j)))
+        Pr[i] += total(sums)
+
+    sums = splat(Pr, 0.0)
+    for j in range(0, n_pre, LANES):
+        store(Pr, j, where(first_lanes(n_pre - j), load(Pr, j), 0.0))
+        sums = fma(load(Pr, j), load(r, j), sums)
+    k = 1.0 / (1.0 + total(sums))
+
+    for i in range(n_pre - 1, -1, -1):  # backwards, since the last rows are still in the cache
+        row, factor = offset(P, i * n_pre), -k * Pr[i]
+        for j in range(i - i % LANES, n_pre, LANES):
+            store(row, j, fma(factor, load(Pr, j), load(row, j)))
+    for output in range(n):
+        for i in range(n_pre):
+            delta[output * n_pre + i] = -k * error[output] * Pr[i]

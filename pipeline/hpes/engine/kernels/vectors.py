@@ -30,6 +30,12 @@ def add_scaled(y: Out, base: In, scalar: In, x: In, n: int) -> None:
         store(y, j, fma(factor, load(x, j), load(base, j)))
 
 
+@Kernel
+def multiply(y: InOut, x: In, n: int) -> None:
+    for j in range(0, n, LANES):
+        store(y, j, load(y, j) * load(x, j))
+
+
 @inline
 def copy_unpadded(y: Out, x: In, n: int) -> None:
     for j in range(0, n, LANES):

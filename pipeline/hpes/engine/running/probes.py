@@ -9,72 +9,86 @@ import numpy as np
 from nengo.builder import Signal
 from nengo.simulator import SimulationData
 
-from hpes.engine.compiling.instructions import Block, aligned_zeros
-from hpes.engine.kernels.timing import ADDRESS, COUNT
+from hpes.engine.compiling.context import Context
+from hpes.engine.compiling.instructions import Block, PythonCall, aligned_zeros
+from hpes.engine.kernels import probes
+from hpes.engine.kernels.probes import ADDRESS, COUNT
 
-RESERVED_BYTES = 2**30
-"""The most that a probe sets aside before a run has come that far; long runs get interrupted."""
+GROWTH = 8
+"""Memory costs nothing until a sample is written to it, and each move to a larger buffer does."""
+FEWEST_VALUES = 2**12
+MOST_VALUES = 2**27
+"""What a probe sets aside before a run has come that far; long runs get interrupted."""
 
 
 class Recording:
-    """The samples of one probe. `log` tells the `record` kernel their address and number."""
+    """The samples of one probe. `log` tells the kernels their address and number."""
 
     def __init__(self, probe: nengo.Probe, signal: Signal, dt: float) -> None:
         self.signal, self.size = signal, math.prod(signal.shape)
         self.period = 1.0 if probe.sample_every is None else max(probe.sample_every / dt, 1.0)
-        self.log = Block.standalone(2, np.int64)
-        self.transposed = False
-        """Whether samples are kept as learned matrices are, which saves turning each one."""
-        self._chunk_rows = 0
-        self.clear()
+        self.log = Block.standalone(probes.LOG_SLOTS, np.int64)
+        self._log = self.log.values.data
+        self._is_transposed = False  # as some learned matrices are; it saves turning each sample
+        self._buffer = np.empty((0, self.size))
+
+    def lower(self, context: Context) -> None:
+        """Emits the calls that take a sample. They follow all Python calls, which may raise."""
+        signal, timing = self.signal, (context.clock, context.side_effects, self.size, self.period)
+        if matrix := context.learned.get(signal):
+            context.emit(probes.start_sample, self.log, *timing)
+            matrix.lower_sample(self.log)
+            self._is_transposed = matrix.is_transposed
+        elif signal.sparse or signal.dtype.kind != "f":
+            reads = [] if signal.sparse else [context.block(signal)]
+            reads += context.clock, context.side_effects
+            reason = "it probes something other than an array of floats"
+            context.step.append(PythonCall(self, reason, reads, [context.side_effects]))
+        else:
+            context.emit(probes.record, self.log, context.read(signal), *timing)
 
     def clear(self) -> None:
-        self.log.data[COUNT] = 0
-        self._allocate(self._chunk_rows)  # a node may call this with the chunk under way
+        """Leaves room for one sample, since a node may call this in the middle of a step."""
+        self._move(np.empty((0, self.size)), 1)
 
-    def _allocate(self, capacity: int) -> None:
-        # Always new memory: the user may still hold the old samples.
-        self._capacity, self._buffer = capacity, aligned_zeros(capacity * self.size)
-        self.log.data[ADDRESS] = self._buffer.ctypes.data
+    def reserve(self, steps: int) -> int:
+        """Makes room for some of the next `steps`, and returns for how many there is room."""
+        count = self._log[COUNT]
+        if len(self._buffer) < count + 2:
+            wanted = max(int(steps / self.period), GROWTH * count, FEWEST_VALUES // self.size)
+            extra = min(wanted, max(MOST_VALUES // self.size, count))
+            self._move(self._buffer[:count], count + extra + 2)
+        return int((len(self._buffer) - count - 1) * self.period)
 
-    def reserve(self, steps: int, steps_to_come: int) -> None:
-        """Makes room for the next `steps`, and while at it for the rest of the run."""
-        count = self.log.data.item(COUNT)
-        self._chunk_rows = int(steps / self.period) + 1
-        needed = count + self._chunk_rows
-        if needed > self._capacity:
-            rest = min(int(steps_to_come / self.period) + 2, RESERVED_BYTES // (8 * self.size))
-            kept = self._buffer[: count * self.size]
-            self._allocate(max(needed, count + rest, 2 * count))
-            self._buffer[: kept.size] = kept
-
-    def next_due(self, step: int) -> int:
-        """The first step after `step` that is sampled, by Nengo's rule."""
-        due = max(step + 1, math.ceil((step // self.period + 1) * self.period) - 1)
-        while due % self.period >= 1:
-            due += 1
-        return due
-
-    def append(self, sample: np.ndarray) -> None:
-        count = self.log.data.item(COUNT)
-        self._rows(count + 1)[count] = sample
-        self.log.data[COUNT] += 1
+    def append(self, step: int, sample: Any) -> None:
+        if step % self.period < 1:
+            self._buffer[self._log[COUNT]] = np.ravel(
+                sample.toarray() if self.signal.sparse else sample
+            )
+            self._log[COUNT] += 1
 
     def restore(self, samples: np.ndarray) -> None:
-        self._allocate(len(samples))
-        self._rows(len(samples))[...] = samples
-        self.log.data[COUNT] = len(samples)
+        rows = samples.swapaxes(1, 2) if self._is_transposed else samples
+        self._move(rows.reshape(-1, self.size), len(rows))
 
     def samples(self) -> np.ndarray:
-        samples = self._rows(self.log.data.item(COUNT)).astype(self.signal.dtype, copy=False)
+        rows, shape = self._buffer[: self._log[COUNT]], self.signal.shape
+        if self._is_transposed:
+            samples = rows.reshape(len(rows), *shape[::-1]).swapaxes(1, 2)
+        else:
+            samples = rows.reshape(len(rows), *shape)
+        samples = samples.astype(self.signal.dtype, copy=False)
         samples.setflags(write=False)
         return samples
 
-    def _rows(self, count: int) -> np.ndarray:
-        values, shape = self._buffer[: count * self.size], self.signal.shape
-        if self.transposed:
-            return values.reshape(count, *shape[::-1]).swapaxes(1, 2)
-        return values.reshape(count, *shape)
+    def _move(self, kept: np.ndarray, capacity: int) -> None:
+        # Always new memory: the user may still hold the old samples.
+        buffer = aligned_zeros(capacity * self.size)[: capacity * self.size]
+        buffer = buffer.reshape(capacity, self.size)
+        buffer[: len(kept)] = kept
+        # One statement without a call, in which Python sees no interrupt.
+        state = buffer, buffer.ctypes.data, len(kept)
+        self._buffer, self._log[ADDRESS], self._log[COUNT] = state
 
 
 class Data(SimulationData):

@@ -1,175 +1,195 @@
 """A model, lowered, optimised and assembled, together with its current state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import groupby
+from time import perf_counter
 from typing import Any
 
+import nengo
 import numpy as np
 from nengo.builder import Model, Operator
 from nengo.builder.operator import SimPyFunc
 from nengo.builder.processes import SimProcess
 from nengo.utils.numpy import maxint
 
-from hpes.engine.compiling import optimizer
+from hpes.engine.compiling import optimizer, ordering, phases
 from hpes.engine.compiling.assembler import Arena, Table
 from hpes.engine.compiling.context import Context, positions
 from hpes.engine.compiling.feeds import can_feed
-from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Step
-from hpes.engine.compiling.lowering import Graph, lower
-from hpes.engine.kernels import timing
-from hpes.engine.kernels.jit.kernel import In
+from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Scatter
+from hpes.engine.compiling.lowering import lower
+from hpes.engine.kernels import loop, python
 from hpes.engine.running import python_steps
 from hpes.engine.running.probes import Recording
-from hpes.engine.running.signals import LiveSignals, Signals
+from hpes.engine.running.python_steps import PythonRow, Step
+from hpes.engine.running.signals import LiveSignals
+from hpes.engine.running.team import Team
 
 FEED_VALUES = 2**16
 """How many input values are computed ahead in all; they should stay in the cache."""
 
-
-@dataclass(eq=False)
-class PythonStage:
-    """A Python call in each step, for one operator or a batch of them, and its sampled cost."""
-
-    calls: list[PythonCall]
-    step: Step = field(init=False)
-    seconds: float = 0.0
-    samples: int = 0
+_CONSTANTS = Block.standalone(len(python.CONSTANTS), np.int64, [*map(id, python.CONSTANTS)])
 
 
 class Program:
-    """The stages of a step, and the memory that they work on."""
+    """The table of a step's calls, and the memory that they work on."""
 
-    def __init__(
-        self,
-        model: Model,
-        order: list[Operator],
-        graph: Graph,
-        dtype: np.dtype,
-        keeps_everything: bool,
-    ) -> None:
-        self._order = order
+    def __init__(self, model: Model, dtype: np.dtype, keeps_everything: bool, threads: int) -> None:
+        self.seconds: dict[str, float] = {}
+        """What each stage of making it took."""
+        self._lap_started = perf_counter()
+        graph = ordering.dependencies(model.operators)
+        self.order = ordering.step_order(graph)
+        self._lap("ordering operators")
+
         self.context = context = Context(model, dtype, keeps_everything)
-        self.clock = context.clock.data
+        self.control = Block.standalone(loop.CONTROL_SLOTS, np.int64)
         self.recordings = {p: Recording(p, model.sig[p]["in"], model.dt) for p in model.probes}
-        self.python_recordings: list[Recording] = []
-        self._lower_probes(side_effects=lower(context, order, graph))
+        lower(context, self.order, graph)
+        for context.owner, recording in self.recordings.items():
+            recording.lower(context)
+        self._lap("choosing kernels")
 
-        step, kept = self._optimise()
+        step, self._kept = self._optimise()
         carried = optimizer.carried_blocks(step)
+        self.lasting = self._kept | carried
+        """The blocks that hold their own value between steps."""
+        self._size_feeds(carried)
+        plan = phases.plan(step, threads, context.zeros)
+        tasks = [task for phase in plan for task in phase]
+        aliases = optimizer.share_temporaries(tasks, self.lasting)
+        self._lap("optimising")
 
-        context.feeds = {op: feed for op, feed in context.feeds.items() if feed.table in carried}
-        self.feeds = list(context.feeds.values())
-        width = sum(feed.size for feed in self.feeds)
-        self.max_chunk = int(np.clip(FEED_VALUES // width, 16, 8192)) if width else 2**20
-        for feed in self.feeds:
-            feed.table.size = self.max_chunk * feed.size
-
-        used = [block for instruction in step for block, _ in instruction.accesses()]
-        self.arena = Arena([*used, *kept], optimizer.share_temporaries(step, kept))
-        written = {block for each in step for block, role in each.accesses() if role is not In}
-        self.state_blocks = carried & written
+        self.arena = Arena([each for task in tasks for each in task], self.lasting, aliases)
+        self.state_blocks = carried & self.arena.written
         """What one step hands to the next."""
-        self.signals = Signals(context, kept | carried)
-        self.settable = {
-            signal: block
-            for signal, block in context.blocks.items()
-            if (block in kept or block in carried) and not context.is_constant(signal)
-        }
-        """The signals that a step or the user can change."""
-
-        self._kept, self._has_started = kept, False
-        self.stages = self._assemble(step)
+        self.python_rows: dict[int, PythonRow] = {}
+        calls: list[Call] = []
+        rows = [[self._assemble(task, calls) for task in phase] for phase in plan]
+        self.table = Table(calls)
+        self.team = Team(self.table, rows, threads) if len(tasks) > 1 else None
+        self._has_started = False
+        self._lap("laying out memory and loading kernels")
 
     def start(self, rng: np.random.RandomState, seeds: Mapping[Operator, int]) -> None:
         """Goes to time 0. Processes that are not in `seeds` draw theirs from `rng`."""
+        self._lap_started = perf_counter()
         if self._has_started:
             self._rewind()
         self._has_started = True
         self.rng, self.seeds = rng, dict(seeds)
-        self.generators: dict[tuple[Operator, str], np.random.RandomState] = {}
-        stages = [stage for stage in self.stages if isinstance(stage, PythonStage)]
-        steps = self._start_operators({call.operator for stage in stages for call in stage.calls})
-        for stage in stages:
-            ops, arena = [call.operator for call in stage.calls], self.arena.whole.data
-            if len(ops) > 1:
-                stage.step = python_steps.neurons_step(ops, arena, self._locate, self.context.dt)
+        self.generators: dict[tuple[Operator, str], Any] = dict(self.context.generators)
+        signals, rows = LiveSignals(self.context, self._kept), self.python_rows.values()
+        steps = self._start_operators({call.owner for row in rows for call in row.calls}, signals)
+        for row in rows:
+            if isinstance(row.owner, Recording):
+                row.bind(self._probe_step(row.owner, signals))
+            elif len(row.calls) > 1:
+                ops, arena = [call.owner for call in row.calls], self.arena.whole.values
+                row.bind(python_steps.neurons_step(ops, arena, self._locate, self.context.dt))
             else:
-                stage.step = steps[ops[0]]
+                row.bind(steps[row.owner])
+        self._lap("starting inputs")
+
+    def settable(self) -> dict[Any, Block]:
+        """The signals that a step or the user can change in place."""
+        context = self.context
+        return {
+            signal: block
+            for signal, block in context.blocks.items()
+            if block in self.lasting and not context.is_constant(signal)
+        }
+
+    def _lap(self, stage: str) -> None:
+        now = perf_counter()
+        self.seconds[stage], self._lap_started = now - self._lap_started, now
 
     def _rewind(self) -> None:
-        for block in *self.settable.values(), *self.context.hidden_state.values():
-            if block.data is not None:
-                block.reset()
+        for block in *self.settable().values(), *self.context.hidden_state.values():
+            block.reset()
         for weights, matrix in self.context.learned.items():
             matrix.write(weights.initial_value)
         for recording in self.recordings.values():
             recording.clear()
 
-    def _lower_probes(self, side_effects: Block) -> None:
-        context = self.context
-        for recording in self.recordings.values():
-            signal = recording.signal
-            if signal in context.learned or signal.sparse or signal.dtype.kind != "f":
-                recording.transposed = signal in context.learned
-                self.python_recordings.append(recording)
-            else:
-                values = context.read(signal)
-                arguments = values, context.clock, side_effects, signal.size, recording.period
-                context.emit(timing.record, recording.log, *arguments)
-
     def _optimise(self) -> tuple[list[Instruction], set[Block]]:
         """The final step, and the blocks that must hold their own value after it."""
         context, step = self.context, self.context.step
-        kept = {b for each in step if isinstance(each, PythonCall) for b, _ in each.accesses()}
-        wanted = [recording.signal for recording in self.python_recordings]
+        kept = {b for each in step if type(each) is PythonCall for b in each.reads + each.writes}
         if context.keeps_everything:
             # Kernels keep deltas and the states of filters in forms of their own.
-            used = {block for each in step for block, _ in each.accesses()}
-            wanted += [signal for signal, block in context.blocks.items() if block in used]
-        for signal in wanted:
-            if not (signal.sparse or context.is_constant(signal) or signal in context.learned):
-                kept.add(context.block(signal))
+            used = {block for each in step for block in each.reads + each.writes}
+            kept |= used.intersection(context.blocks.values())
         optimizer.propagate_copies(step, context.zeros)
+        context.step = []
         return optimizer.schedule(optimizer.drop_unread(step, kept)), kept
 
-    def _start_operators(self, in_python: set[Operator]) -> dict[Operator, Step]:
+    def _size_feeds(self, read: set[Block]) -> None:
+        feeds = {op: feed for op, feed in self.context.feeds.items() if feed.table in read}
+        self.context.feeds, self.feeds = feeds, list(feeds.values())
+        width = sum(feed.size for feed in self.feeds)
+        for feed in self.feeds:
+            feed.table.size = min(max(FEED_VALUES // width, 16), 8192) * feed.size
+
+    def _assemble(self, task: list[Instruction], calls: list[Call]) -> range:
+        """Appends a task's calls, and returns where they are."""
+        first = len(calls)
+        for _, group in groupby(task, key=optimizer.merge_key):
+            run: list[Any] = list(group)
+            if type(run[0]) is Call:
+                calls += run
+            elif type(run[0]) is Scatter:
+                calls.append(self.arena.merge(run))
+            else:
+                for batch in optimizer.batches(run):
+                    row = self.python_rows[len(calls)] = PythonRow(batch)
+                    arguments = self.control, row.block, _CONSTANTS, len(calls)
+                    calls.append(Call(python.call_python, arguments))
+        return range(first, len(calls))
+
+    def _start_operators(self, in_python: set[Any], signals: LiveSignals) -> dict[Operator, Step]:
         """Makes the step functions. Seeds are drawn in Nengo's order, so noise is the same."""
-        steps, dt, rng = {}, self.context.dt, self.rng
-        signals = LiveSignals(self.context, self._kept)
-        for op in self._order:
-            feed = self.context.feeds.get(op)
-            if type(op) is SimProcess:
-                seed = rng.randint(maxint) if op.process.seed is None else op.process.seed
-                if not (feed or op in in_python):
+        steps, dt, feeds = {}, self.context.dt, self.context.feeds
+        unused_seeds = 0  # Nengo draws one for each synapse too
+        for op in self.order:
+            if op not in in_python and op not in feeds:
+                if type(op) is SimProcess:
+                    unused_seeds += op.process.seed is None
                     if can_feed(op.process):  # nothing reads it, but Nengo would still check it
-                        unused = np.random.RandomState(seed)
-                        op.process.make_step((0,), op.output.shape, dt, unused, {})
-                    continue
-                own = np.random.RandomState(self.seeds.setdefault(op, seed))
-                self.generators[op, "rng"] = own
-                if feed:
-                    feed.start(own)
-                else:
-                    steps[op] = python_steps.process_step(op, signals, dt, own)
+                        op.process.make_step(
+                            (0,), op.output.shape, dt, np.random.RandomState(0), {}
+                        )
             elif type(op) is SimPyFunc:
                 steps[op] = python_steps.function_step(op, signals)
-            elif op in in_python:
-                op.init_signals(signals)
-                steps[op] = op.make_step(signals, dt, rng)
-                extra = getattr(op, "state_extra", {})
-                self.generators |= {(op, name): generator for name, generator in extra.items()}
+            else:
+                self.rng.randint(maxint, size=unused_seeds)
+                unused_seeds = 0
+                if op in feeds:
+                    feeds[op].start(self._generator(op))
+                elif type(op) is SimProcess:
+                    steps[op] = python_steps.process_step(op, signals, dt, self._generator(op))
+                else:
+                    op.init_signals(signals)
+                    steps[op] = Step(op.make_step(signals, dt, self.rng))
+                    extra = getattr(op, "state_extra", {})
+                    self.generators |= {(op, name): each for name, each in extra.items()}
+        self.rng.randint(maxint, size=unused_seeds)
         return steps
 
-    def _assemble(self, step: list[Instruction]) -> list[Table | PythonStage]:
-        stages: list[Table | PythonStage] = []
-        for compiled, group in groupby(step, key=lambda each: isinstance(each, Call)):
-            run: list[Any] = list(group)
-            if compiled:
-                stages.append(Table(run, self.arena))
-            else:
-                stages += map(PythonStage, optimizer.batches(run))
-        return stages
+    def _generator(self, op: SimProcess) -> Any:
+        process = op.process
+        if getattr(process.get_rng, "__func__", None) is nengo.Process.get_rng:
+            seed = self.rng.randint(maxint) if process.seed is None else process.seed
+            own = np.random.RandomState(self.seeds.setdefault(op, seed))
+        else:
+            own = process.get_rng(self.rng)
+        self.generators[op, "rng"] = own
+        return own
+
+    def _probe_step(self, recording: Recording, signals: LiveSignals) -> Step:
+        clock, values = self.context.clock.values, signals[recording.signal]
+        return Step(lambda: recording.append(clock.item(), values))
 
     def _locate(self, signal: Any) -> np.ndarray:
-        return self.arena.starts[self.context.block(signal)] + positions(signal)
+        block = self.context.block(signal)
+        return block.offset // block.dtype.itemsize + np.asarray(positions(signal))

@@ -1,8 +1,9 @@
-"""Step functions for the operators that have no kernel."""
+"""What the compiled loop calls for the operators that have no kernel."""
 
-import math
+import sys
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from nengo.builder import Signal
@@ -12,57 +13,98 @@ from nengo.builder.processes import SimProcess
 from nengo.exceptions import SimulationError
 from nengo.utils.functions import function_name
 
-from hpes.engine.compiling.instructions import Step
+from hpes.engine.compiling.instructions import Block, PythonCall, aligned_zeros
+from hpes.engine.kernels import python
+lazy from hpes.engine.running.numba_steps import native_call
 
-SHORT_OUTPUT = 64
-"""Up to this size, Python sums an output sooner than NumPy does."""
+
+class Step(NamedTuple):
+    """`store(function(time, input.copy()))`, without the parts that are None.
+
+    The loop itself copies a finite result of the right shape to `output`, in place of `store`.
+    """
+
+    function: Callable[..., Any]
+    time: np.ndarray | None = None
+    input: np.ndarray | None = None
+    output: np.ndarray | None = None
+    store: Callable[[Any], None] | None = None
+
+
+class PythonRow:
+    """The row of the table that calls Python, for one operator or a batch of them."""
+
+    def __init__(self, calls: list[PythonCall]) -> None:
+        self.calls, self.owner = calls, calls[0].owner
+        self.block = Block.standalone(python.CALL_SLOTS, np.int64)
+
+    @property
+    def is_native(self) -> bool:
+        return bool(self.block.values[python.NATIVE])
+
+    def bind(self, step: Step) -> None:
+        """Fills the slots that `kernels.python` reads, and keeps alive what they point to."""
+        function, time, x, output, store = step
+        copy_input = None if x is None else x.copy
+        n_inputs, n_outputs = _length(x), _length(output)
+        scratch = aligned_zeros(n_outputs + n_inputs)
+        slots = np.zeros(python.CALL_SLOTS, np.int64)
+        objects = {python.FUNCTION: function, python.COPY_INPUT: copy_input, python.STORE: store}
+        arrays = {python.TIME: time, python.INPUT: x, python.OUTPUT: output, python.STAGED: scratch}
+        for slot, obj in objects.items():
+            slots[slot] = 0 if obj is None else id(obj)
+        for slot, array in arrays.items():
+            slots[slot] = 0 if array is None else array.ctypes.data
+        slots[python.N_INPUTS], slots[python.N_OUTPUTS] = n_inputs, n_outputs
+        if _is_jitted(function) and (x is None or n_inputs) and (store is None or n_outputs):
+            slots[python.NATIVE] = native_call(function, time is not None, x is not None)
+        self._referenced, self.block.values[...] = (objects, arrays), slots
+
+
+def _is_jitted(function: Any) -> bool:
+    """Without importing Numba, which takes longer than most simulations."""
+    extending = sys.modules.get("numba.extending")
+    return extending is not None and extending.is_jitted(function)
+
+
+def _length(array: np.ndarray | None) -> int:
+    """0 unless it is a plain vector."""
+    if array is None or array.dtype != np.float64 or array.strides != (array.itemsize,):
+        return 0
+    return len(array)
 
 
 def function_step(op: SimPyFunc, signals: Any) -> Step:
-    """Calls a node's or a connection's function; Nengo's own step takes several µs longer."""
-    function = op.fn
-    t, x, output = (None if s is None else signals[s] for s in (op.t, op.x, op.output))
-    if t is None:
-        call = function if x is None else lambda: function(x.copy())
-    else:
-        call = (lambda: function(t.item())) if x is None else lambda: function(t.item(), x.copy())
-    if output is None:
-        return call
-    total = (lambda: sum(output.tolist())) if output.ndim == 1 else output.sum
-    if output.size > SHORT_OUTPUT:
-        total = output.sum
-
-    def step() -> None:
-        value = call()
-        try:
-            if isinstance(value, str):  # NumPy would parse it
-                raise TypeError
-            output[...] = value
-        except (TypeError, ValueError) as error:
-            raise SimulationError(
-                f"Function '{function_name(function)}' returned a value {value!r} of invalid type "
-                f"{type(value)!r}"
-            ) from error
-        if not math.isfinite(total()) and not np.isfinite(output).all():
-            raise SimulationError(f"Function '{function_name(function)}' returned non-finite value")
-
-    return step
+    """A node's or a connection's function."""
+    time, x, output = (None if s is None else signals[s] for s in (op.t, op.x, op.output))
+    store = None if output is None else partial(_store_checked, op.fn, output)
+    return Step(op.fn, time, x, output, store)
 
 
-def process_step(op: SimProcess, signals: Any, dt: float, rng: np.random.RandomState) -> Step:
+def _store_checked(function: Any, output: np.ndarray, value: Any) -> None:
+    try:
+        if isinstance(value, str):  # NumPy would parse it
+            raise TypeError
+        checked = np.empty_like(output)
+        checked[...] = value
+    except (TypeError, ValueError) as error:
+        raise SimulationError(
+            f"Function '{function_name(function)}' returned a value {value!r} of invalid type "
+            f"{type(value)!r}"
+        ) from error
+    if np.count_nonzero(np.isfinite(checked)) < checked.size:
+        raise SimulationError(f"Function '{function_name(function)}' returned non-finite value")
+    output[...] = checked
+
+
+def process_step(op: SimProcess, signals: Any, dt: float, rng: Any) -> Step:
     """Steps a process with a generator that the caller keeps, so that checkpoints can hold it."""
-    t, output = signals[op.t], signals[op.output]
-    inputs = [] if op.input is None else [signals[op.input]]
+    x, output = None if op.input is None else signals[op.input], signals[op.output]
     state = {name: signals[signal] for name, signal in op.state.items()}
-    shape_in = inputs[0].shape if inputs else (0,)
-    advance = op.process.make_step(shape_in, output.shape, dt, rng, state)
-    adds = op.mode == "inc"
-
-    def step() -> None:
-        value = advance(t.item(), inputs[0].copy()) if inputs else advance(t.item())
-        output[...] = output + value if adds else value
-
-    return step
+    advance = op.process.make_step((0,) if x is None else x.shape, output.shape, dt, rng, state)
+    if op.mode == "inc":
+        return Step(advance, signals[op.t], x, None, output.__iadd__)
+    return Step(advance, signals[op.t], x, output, partial(output.__setitem__, ...))
 
 
 def neurons_step(
@@ -85,4 +127,4 @@ def neurons_step(
         for name, indices in states.items():
             arena[indices] = state[name]
 
-    return step
+    return Step(step)

@@ -1,153 +1,159 @@
-"""Runs a program in chunks, between which Python fills inputs, reports progress and sees Ctrl-C."""
+"""Runs a program in slices, between which Python fills inputs, reports progress and sees Ctrl-C."""
 
+import inspect
+import signal
 from collections.abc import Callable
-from functools import partial
 from time import perf_counter
+from typing import Any
 
 import numpy as np
-from nengo.builder.neurons import SimNeurons
 from nengo.exceptions import SimulationError
 
-from hpes.engine.compiling.assembler import Table
-from hpes.engine.compiling.instructions import Step
-from hpes.engine.running.program import Program, PythonStage
+from hpes.engine.compiling.instructions import Block
+from hpes.engine.internals import StrictErrors, get_signal_handler, set_signal_handler
+from hpes.engine.kernels import loop
+from hpes.engine.kernels.loop import DONE, IS_SUSPECT, LEFT, NEXT_ROW, READY, RUNNING, STOP, SYNC
+from hpes.engine.running.divergence import refuse_divergence
+from hpes.engine.running.program import Program
+from hpes.engine.running.signals import Signals
 
-CHUNK_SECONDS = 0.05
-STEPS_FOR_EACH_TIMED = 50
-STEPS_BETWEEN_CHECKS = 256
-"""Scanning for NaN costs about a step, so single steps are not each followed by a scan."""
+SLICE_NS = 50_000_000
+SHORTEST_TEAM_RUN_NS = 2_000_000
+"""Starting and ending a thread takes about a tenth of this."""
+SIGINT = int(signal.SIGINT)
 
 
 class Runner:
-    """Advances a program. How a run is cut into chunks never affects its results."""
+    """Advances a program. How a run is cut into slices never affects its results."""
 
     def __init__(self, program: Program) -> None:
-        self.program = program
-        self.seconds, self.timed_steps = 0.0, 0
-        self._chunk = 16
-        self._unchecked_steps = 0
-        stages = program.stages
-        self._loop = stages[0].run if len(stages) == 1 and type(stages[0]) is Table else None
-        self._stepper = Stepper(stages)
+        self.program, self._team = program, program.team
+        self.control = program.control.values.data
+        self._clock = program.context.clock.values.data
+        self.signals = Signals(program.context, program.lasting, self._set_syncing)
+        self._sync, self._on_interrupt = self.signals.sync, self._hold_interrupt
+        self._errors = StrictErrors()
+        self._calls_python = bool(program.python_rows)
+        table, variables = program.table, program.arena.variables
+        self.costs = Block.standalone(len(table.calls), np.int64).values
+        """Estimates of each row's nanoseconds so far."""
+        self.seconds_ahead = 0.0
+        """Spent on inputs, and on room for samples."""
+        self._loop = loop.run.bound(
+            *(program.control.values, program.context.clock.values),
+            *(table.rows.values, len(table.calls), self.costs),
+            *((self._team or table).rows.values, variables, variables.size),
+            holds_gil=self._calls_python,
+        )
+        self.control[loop.SLICE_NS] = SLICE_NS
+        self.control[loop.TEAM_LENGTH] = self._team.rows.size // 2 if self._team else 0
 
     @property
     def n_steps(self) -> int:
         """Whole steps so far. A node that asks sees the last step, as in Nengo."""
-        return self.program.clock.item(0) - self._stepper.is_mid_step
+        control = self.control
+        return control[DONE] if control[RUNNING] else self._clock[0] - (control[NEXT_ROW] > 0)
+
+    def start(self, rng: np.random.RandomState, seeds: dict[Any, int]) -> None:
+        """Goes to time 0."""
+        self.refuse_reentry()
+        self._sync()
+        self.control[READY] = self.control[NEXT_ROW] = self.control[IS_SUSPECT] = 0
+        self.program.start(rng, seeds)
+        self._sync()
 
     def run(self, steps: int, report: Callable[[int], None] | None = None) -> None:
-        self.refuse_reentry()
-        left = steps
-        while left > 0:
-            started = perf_counter()
-            count = self._run_chunk(left)
-            left -= count
-            self._adapt_chunk(count, perf_counter() - started)
-            self._unchecked_steps += count
-            if self._unchecked_steps >= STEPS_BETWEEN_CHECKS or (steps > 1 and not left):
-                self._refuse_nan()
-            if report:
-                report(count)
+        control = self.control
+        if control[RUNNING]:
+            self.refuse_reentry()
+        control[LEFT] = steps
+        if self._team and self._is_long(steps):
+            with self._team.assisting():
+                self._run_guarded(report)
+        elif self._calls_python or control[SYNC] or report or steps > control[READY]:
+            self._run_guarded(report)
+        else:  # nothing but compiled code, which no interrupt can cut short
+            self._loop()
+            if control[LEFT] or control[IS_SUSPECT]:
+                self._run_guarded(None)
 
-    def finish_step(self) -> None:
-        """Runs the rest of a step that an exception cut short."""
-        if self._stepper.is_mid_step:
+    def settle(self) -> None:
+        """Brings the state to the end of a step, with nothing drawn ahead and no edit pending."""
+        self.refuse_reentry()
+        if self.control[NEXT_ROW]:
             self.run(1)
+        self._sync()
+        self.control[READY] = 0
+        for feed in self.program.feeds:
+            feed.rewind(self.n_steps + 1)
+
+    def clear_probes(self) -> None:
+        self.control[READY] = 0
+        for recording in self.program.recordings.values():
+            recording.clear()
 
     def refuse_reentry(self) -> None:
-        if self._stepper.is_running:
+        if self.control[RUNNING]:
             raise SimulationError("A node cannot run, reset or save the simulator that calls it")
 
-    def _run_chunk(self, left: int) -> int:
-        program, now = self.program, self.n_steps
-        due = [recording.next_due(now) for recording in program.python_recordings]
-        count = min(left, self._chunk, program.max_chunk, *[step - now for step in due])
-        for recording in program.recordings.values():
-            recording.reserve(count, left)
+    def _run_guarded(self, report: Callable[[int], None] | None) -> None:
+        """Holds Ctrl-C back until the end of a step, so that no user's function is cut short."""
+        control, errors = self.control, self._errors.enter()
+        self._handler = handler = get_signal_handler(SIGINT)
         try:
-            for feed in program.feeds:
-                feed.fill(now + 1, count)
-            (self._loop or self._stepper.run)(count)
-        except BaseException:
-            for feed in program.feeds:
-                feed.take_back(self.n_steps + 1)
-            raise
-        finally:  # Ctrl-C is raised as the compiled loop returns
-            for recording, step in zip(program.python_recordings, due, strict=True):
-                if step == self.n_steps:
-                    sample = program.signals[recording.signal]
-                    recording.append(sample.toarray() if recording.signal.sparse else sample)
-        return count
-
-    def _adapt_chunk(self, count: int, seconds: float) -> None:
-        self.seconds += seconds
-        self.timed_steps += count
-        if count == self._chunk or seconds > CHUNK_SECONDS:
-            self._chunk = max(1, int(count * min(CHUNK_SECONDS / seconds, 16)))
-
-    def _refuse_nan(self) -> None:
-        """Raises as NumPy does in Nengo, where a model that has overflowed reaches its neurons."""
-        self._unchecked_steps = 0
-        context = self.program.context
-        if not np.isnan(self.program.arena.whole.data.min()):
-            return
-        for op in context.model.operators:
-            if isinstance(op, SimNeurons) and "voltage" in op.state:
-                voltage = op.state["voltage"]
-                if np.isnan(self.program.signals[voltage]).any():
-                    raise FloatingPointError(
-                        f"the model diverged: {voltage.name} is not a number by "
-                        f"t = {self.n_steps * context.dt:g} s"
-                    )
-
-
-class Stepper:
-    """Alternates between compiled and Python stages, and resumes where an exception left a step."""
-
-    def __init__(self, stages: list[Table | PythonStage]) -> None:
-        self.is_running = False
-        self._stages = stages
-        self._steps: list[Step] = [
-            partial(stage.run, 1) if isinstance(stage, Table) else stage.step for stage in stages
-        ]
-        self._next = 0
-        self._latest: Step | None = None
-
-    @property
-    def is_mid_step(self) -> bool:
-        return self.is_running or self._next > 0
-
-    def run(self, count: int) -> None:
-        timed, steps, self._latest = 1 + count // STEPS_FOR_EACH_TIMED, self._steps, None
-        try:
-            self.is_running = True
-            with np.errstate(invalid="raise", divide="ignore"):
-                for _ in range(timed):
-                    self._finish_step_timed()
-                for _ in range(count - timed):
-                    for self._latest in steps:
-                        self._latest()
-        except BaseException as error:
-            self._note_where_to_resume(error)
-            raise
+            try:
+                if callable(handler):
+                    set_signal_handler(SIGINT, self._on_interrupt)
+            except ValueError:  # only the main thread handles signals
+                handler = None
+            if control[SYNC]:
+                self._sync()
+            while True:
+                if control[IS_SUSPECT]:
+                    control[IS_SUSPECT] = 0
+                    refuse_divergence(self.program)
+                if control[STOP]:
+                    self._pass_interrupt_on()
+                if (left := control[LEFT]) <= 0:
+                    break
+                if control[READY] <= 0:
+                    self._prepare(left)
+                self._loop()
+                if report:
+                    report(left - control[LEFT])
         finally:
-            self.is_running = False
+            try:
+                if control[SYNC]:
+                    self._sync()
+            finally:
+                self._errors.exit(errors)
+                if handler is not None and get_signal_handler(SIGINT) is self._on_interrupt:
+                    set_signal_handler(SIGINT, handler)
+                if control[STOP]:
+                    self._pass_interrupt_on()
 
-    def _finish_step_timed(self) -> None:
-        for stage, step in zip(self._stages[self._next :], self._steps[self._next :], strict=True):
-            started = perf_counter()
-            self._latest = step
-            step()
-            if isinstance(stage, PythonStage):
-                stage.seconds += perf_counter() - started
-                stage.samples += 1
-        self._next = 0
+    def _hold_interrupt(self, number: int, frame: Any) -> None:
+        if self.control[STOP]:  # a second one: some function may never return
+            self._pass_interrupt_on(frame)
+        else:
+            self.control[STOP] = 1
 
-    def _note_where_to_resume(self, error: BaseException) -> None:
-        """Ctrl-C arrives after a compiled stage, but within a Python one, which is repeated."""
-        if self._latest is not None:
-            index = self._steps.index(self._latest)
-            repeats = (
-                isinstance(error, KeyboardInterrupt) and type(self._stages[index]) is not Table
-            )
-            self._next = index if repeats else (index + 1) % len(self._steps)
+    def _pass_interrupt_on(self, frame: Any = None) -> None:
+        self.control[STOP] = 0
+        self._handler(SIGINT, frame or inspect.currentframe())
+
+    def _prepare(self, left: int) -> None:
+        started, program, now = perf_counter(), self.program, self.n_steps
+        # Those who step one at a time get ever more at once.
+        rooms = [feed.fill(now + 1, max(left, now, 16)) for feed in program.feeds]
+        rooms += [recording.reserve(left) for recording in program.recordings.values()]
+        self.control[DONE] = now
+        self.control[READY] = min([2**62, *rooms])
+        self.seconds_ahead += perf_counter() - started
+
+    def _is_long(self, steps: int) -> bool:
+        nanoseconds, timed = self.control[loop.TOTAL_NS], self.control[loop.TOTAL_STEPS]
+        return steps * nanoseconds >= SHORTEST_TEAM_RUN_NS * timed
+
+    def _set_syncing(self, is_needed: bool) -> None:
+        self.control[SYNC] = id(self._sync) if is_needed else 0

@@ -9,10 +9,11 @@ from nengo.builder.operator import Copy, DotInc
 from numpy.typing import DTypeLike
 
 from hpes.engine.compiling.context import Context, every_index
-from hpes.engine.compiling.instructions import Block, padded
+from hpes.engine.compiling.instructions import INT32, Block, padded
 from hpes.engine.compiling.learning.parts import Parts
 from hpes.engine.compiling.linear import strips, sums, untransposed, weight_dtype
-from hpes.engine.kernels import plasticity
+from hpes.engine.kernels import plasticity, probes
+from hpes.engine.kernels.jit import LANES
 
 
 def window_length(n: int, n_pre: int) -> int:
@@ -35,22 +36,25 @@ class SplitWeights:
 
     def set(self, values: Any) -> None:
         values = np.broadcast_to(values, self.shape)
-        high, low = untransposed(self.high, self.shape), untransposed(self.low, self.shape)
+        high, low = (
+            untransposed(self.high.values, self.shape),
+            untransposed(self.low.values, self.shape),
+        )
         for rows in strips(len(values)):
             strip = np.asfortranarray(values[rows])
             high[rows] = strip
             low[rows] = strip - high[rows]
 
     def plus(self, changes: np.ndarray) -> np.ndarray:
-        """The matrix plus `changes`, which is used up. The sum is read-only, being a copy."""
-        changes += untransposed(self.low, self.shape)
-        total = np.add(changes, untransposed(self.high, self.shape), dtype=np.float64)
-        total.setflags(write=False)
-        return total
+        """The matrix plus `changes`, which is used up."""
+        changes += untransposed(self.low.values, self.shape)
+        return np.add(changes, untransposed(self.high.values, self.shape), dtype=np.float64)
 
 
 class DeferredMatrix:
     """Weights that one or more Hebbian rules change through a shared trace."""
+
+    is_live, is_transposed = False, True
 
     def __init__(self, context: Context, parts: Parts, initial: np.ndarray) -> None:
         self.context, self.trace, self.rules = context, parts.traces[0], parts.rules
@@ -70,7 +74,7 @@ class DeferredMatrix:
 
     @property
     def _filled(self) -> int:
-        return max(self.status.data.item(plasticity.FILLED), 0)
+        return max(self.status.values.item(plasticity.FILLED), 0)
 
     @cached_property
     def _decays(self) -> np.ndarray:
@@ -91,6 +95,18 @@ class DeferredMatrix:
         self.weights.set(values)
         self.drives.values[: self._filled * self.stride] = 0
 
+    def lower_sample(self, log: Block) -> None:
+        self.context.emit(
+            probes.sample_deferred,
+            *(log, self.status, self.weights.high, self.weights.low, self.kicks, self.drives),
+            *(Block(self.drives.size, dtype=self.dtype), self._step_list()),
+            Block(self.stride, dtype=self.dtype),
+            *(*self.shape, self.stride, self.window, self.trace.decay),
+        )
+
+    def _step_list(self) -> Block:
+        return Block(1 + self.window + LANES, dtype=INT32)
+
     def lower_addition(self, op: Copy) -> None:
         if self._advanced:
             return
@@ -99,15 +115,14 @@ class DeferredMatrix:
         self.context.emit(
             plasticity.advance,
             *(self.status, self.weights.high, self.weights.low, self.kicks, self.drives),
-            Block.standalone(self.window, self.dtype, np.where(abs(carry) < 1e-20, 0, carry)),
-            every_index(self.window),
+            Block(self.window, np.where(abs(carry) < 1e-20, 0, carry), self.dtype),
+            self._step_list(),
             *sums(self.context, self.stride, self.dtype),
             *(self.shape[1], self.stride, self.window, self.trace.decay),
         )
 
     def lower_product(self, op: DotInc) -> None:
-        with self.context.accumulator(op.Y) as y:
-            self.add_product(y, op.X)
+        self.context.accumulate(op.Y, lambda y: self.add_product(y, op.X))
 
     def add_product(self, y: Block, signal: Signal) -> None:
         context, x = self.context, self.context.read(signal)
@@ -116,7 +131,7 @@ class DeferredMatrix:
             plasticity.matvec_deferred,
             *(y, y, x, context.active(signal, x)),
             *(self.status, self.weights.high, self.kicks, self.drives),
-            *(totals, Block.standalone(self.window, self.dtype), every_index(self.window), zeros),
+            *(totals, Block(self.window, dtype=self.dtype), every_index(self.window), zeros),
             *(y.size, self.stride, self.window, self.trace.decay),
         )
 

@@ -11,8 +11,9 @@ from hpes.engine.compiling.instructions import Block, padded
 from hpes.engine.compiling.learning.deferred import DeferredMatrix, SplitWeights
 from hpes.engine.compiling.learning.parts import Parts
 from hpes.engine.compiling.learning.rules import pes
-from hpes.engine.compiling.linear import add_fixed_product, add_product, weight_dtype
-from hpes.engine.kernels import matrices, rules, vectors
+from hpes.engine.compiling.linear import add_fixed_product, add_product, transpose, weight_dtype
+from hpes.engine.kernels import matrices, probes, rules, vectors
+from hpes.engine.kernels.jit import LANES
 
 MOST_OUTPUTS = 12
 """Up to this many, changing every weight at every step is quicker than deferring."""
@@ -20,6 +21,8 @@ MOST_OUTPUTS = 12
 
 class NarrowMatrix:
     """Float64 weights in NumPy's own layout, whose delta is kept as its two factors."""
+
+    is_live, is_transposed = True, False
 
     def __init__(self, context: Context, parts: Parts, initial: np.ndarray) -> None:
         self.context, self.parts = context, parts
@@ -39,6 +42,9 @@ class NarrowMatrix:
     def write(self, values: Any) -> None:
         self.read()[...] = values
 
+    def lower_sample(self, log: Block) -> None:
+        self.context.emit(probes.sample_rows, log, self.weights, self.stride, *self.shape)
+
     def lower_addition(self, op: Copy) -> None:
         if not self._added:
             self._added = True
@@ -46,8 +52,7 @@ class NarrowMatrix:
             self.context.emit(rules.add_outer, *arguments)
 
     def lower_product(self, op: DotInc) -> None:
-        with self.context.accumulator(op.Y) as y:
-            self.add_product(y, op.X)
+        self.context.accumulate(op.Y, lambda y: self.add_product(y, op.X))
 
     def add_product(self, y: Block, signal: Signal) -> None:
         x, (n, n_pre) = self.context.read(signal), self.shape
@@ -75,8 +80,12 @@ def hebbian_matrix(
 class FactoredMatrix:
     """Weights that PES alone changes. They stay `W₀ + encoders @ decoders`: only decoders learn."""
 
+    is_live, is_transposed = False, True
+
     def __init__(self, context: Context, parts: Parts, encoding: DotInc) -> None:
-        self.context, self.encoders = context, encoding.A.initial_value
+        self.context, self.encoder_signal = context, encoding.A
+        self.encoders = context.value(encoding.A)
+        context.on_edit[encoding.A.base].append(self._follow_encoders)
         n, n_pre = parts.weights.shape
         dtype = weight_dtype(context, n, parts.products[0].X)
         self.fixed = SplitWeights(context, parts.additions[0], parts.weights.initial_value, dtype)
@@ -93,10 +102,33 @@ class FactoredMatrix:
         self.fixed.set(values)
         self.decoders.write(0)
 
+    def _follow_encoders(self) -> None:
+        """What has been learned stays as it is."""
+        weights = self.read()
+        self.encoders = self.context.value(self.encoder_signal)
+        self.write(weights)
+
+    def lower_sample(self, log: Block) -> None:
+        context, fixed, n_dimensions = self.context, self.fixed, self.encoders.shape[1]
+        n, n_pre = fixed.shape
+        decoders, own_log = Block(n_dimensions * n_pre + LANES), Block(log.size, dtype=log.dtype)
+        context.emit(probes.redirect_sample, own_log, log, decoders)
+        self.decoders.lower_sample(own_log)
+        strides = (n_dimensions, 1) if self.decoders.is_transposed else (1, n_pre)
+        encoders = context.derived(self.encoder_signal, n_dimensions * padded(n), transpose)
+        context.emit(
+            probes.sample_factored,
+            *(log, own_log, fixed.high, fixed.low, fixed.stride),
+            *(encoders, n_dimensions, *strides, n, n_pre),
+        )
+
     def lower_product(self, op: DotInc) -> None:
         context, n_dimensions = self.context, self.encoders.shape[1]
         decoded, x = context.cleared(n_dimensions), context.read(op.X)
         self.decoders.add_product(decoded, op.X)
-        with context.accumulator(op.Y) as y:
+
+        def add(y: Block) -> None:
             add_product(context, y, self.fixed.high, self.fixed.stride, x, context.active(op.X, x))
-            add_fixed_product(context, y, self.encoders, decoded, every_index(n_dimensions))
+            add_fixed_product(context, y, self.encoder_signal, decoded, every_index(n_dimensions))
+
+        context.accumulate(op.Y, add)

@@ -11,7 +11,7 @@ from nengo.builder.processes import SimProcess
 from hpes.engine.compiling.context import Context, is_whole, view_key
 from hpes.engine.compiling.learning.rules import RULES, Update
 from hpes.engine.compiling.linear import is_matrix_product
-from hpes.engine.compiling.processes import LINEAR_FILTERS, discretised, lowpass_terms
+from hpes.engine.compiling.processes import LINEAR_FILTERS, discretised
 
 
 class Trace(NamedTuple):
@@ -69,7 +69,7 @@ def _find_trace(context: Context, signal: Signal) -> Trace:
     for op in context.writers[signal]:
         is_filter = type(op) is SimProcess and type(op.process) in LINEAR_FILTERS
         if is_filter and op.mode == "set" and context.neurons_behind(op.input) is not None:
-            terms = lowpass_terms(discretised(context, op.process))
+            terms = discretised(op.process, context.dt).lowpass
             if terms is not None:
                 return Trace(op.input, *terms, op)
     return Trace(signal)
@@ -78,7 +78,9 @@ def _find_trace(context: Context, signal: Signal) -> Trace:
 def is_one_product(parts: Parts) -> bool:
     """Whether all that the rules do, together, is to add `trace ⊗ drive`."""
     kinds = {(view_key(trace.source), trace.decay, trace.gain) for trace in parts.traces}
-    return len(kinds) == 1 and not any(update.add_forget for update in parts.rules.values())
+    return len(kinds) == 1 and not any(
+        u.add_forget or u.mask is not None for u in parts.rules.values()
+    )
 
 
 def error_encoding(context: Context, parts: Parts) -> DotInc | None:

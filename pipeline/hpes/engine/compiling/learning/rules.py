@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from nengo.builder import Signal
 from nengo.builder.learning_rules import SimBCM, SimOja, SimPES, SimVoja
 
@@ -17,6 +18,7 @@ class Update(NamedTuple):
     """`delta[j, i] = drive[j] pre[i] + forget[j] weights[j, i]`, where j runs over `post`.
 
     `add_drive` and `add_forget` emit the calls that add those terms to the block that they get.
+    Where there is a `mask`, it multiplies the whole.
     """
 
     pre: Signal
@@ -24,6 +26,7 @@ class Update(NamedTuple):
     delta: Signal
     add_drive: Callable[[Block], None]
     add_forget: Callable[[Block], None] | None = None
+    mask: np.ndarray | None = None
 
 
 RULES: dict[type, Callable[[Context, Any], Update]] = {}
@@ -68,7 +71,7 @@ def hpes(context: Context, op: SimHPES) -> Update:
         theta = context.block(op.theta)
         context.emit(rules.hpes, drive, drive, *inputs, theta, *rates, drive.size, op.theta_rate)
 
-    return Update(op.pre, op.post, op.delta, add_drive)
+    return Update(op.pre, op.post, op.delta, add_drive, mask=op.mask)
 
 
 @lowers_rule(SimOja)

@@ -9,6 +9,7 @@ import os
 import struct
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +26,7 @@ InOut = Annotated[Any, "reads and writes"]
 KERNELS: list[Kernel] = []
 
 _WithoutGil = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+_WithGil = ctypes.PYFUNCTYPE(None, ctypes.c_char_p)  # which raises what Python calls have raised
 _loading = threading.Lock()
 os.register_at_fork(  # a child must not inherit a lock that another thread holds
     before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
@@ -47,18 +49,23 @@ class Kernel:
     def __init__(self, function: Any) -> None:
         self.body, self.name = function, function.__name__
         self.roles = [role for name, role in function.__annotations__.items() if name != "return"]
-        self.pointers = self._positions(In, Out, InOut)
+        self.pointers, self.inputs = self._positions(In, Out, InOut), self._positions(In)
         self.reads, self.writes = self._positions(In, InOut), self._positions(Out, InOut)
         self.pack = struct.Struct("".join("d" if r is float else "q" for r in self.roles)).pack
         self._addresses: dict[str, int] = {}
         KERNELS.append(self)
 
     def __call__(self, *arguments: Any) -> None:
+        self.bound(*arguments)()
+
+    def bound(self, *arguments: Any, holds_gil: bool = False) -> Callable[[], None]:
+        """A call that can be repeated cheaply, for as long as the caller keeps the arrays."""
         values, codes = list(arguments), ""
         for position in self.pointers:
             array: np.ndarray = values[position]
             values[position], codes = array.ctypes.data, codes + array.dtype.char
-        _WithoutGil(self.address(codes))(self.pack(*values))
+        function = (_WithGil if holds_gil else _WithoutGil)(self.address(codes))
+        return partial(function, self.pack(*values))
 
     def address(self, codes: str) -> int:
         """Where the machine code is, for pointers to the NumPy types in `codes`, one a pointer."""

@@ -100,6 +100,7 @@ _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
 _define(operator.gt, lambda builder, a, b: builder.fcmp_ordered(">", a, b), compares=True)
+_define(operator.ge, lambda builder, a, b: builder.fcmp_ordered(">=", a, b), compares=True)
 _define(operator.ne, lambda builder, a, b: builder.fcmp_unordered("!=", a, b), compares=True)
 _define(abs, lambda builder, a: call_llvm(builder, "fabs", a), arity=1)
 
@@ -251,6 +252,20 @@ def scaled_towards(typing: Any, vector: Any, goal: Any) -> Any:
         return context.make_tuple(builder, result, parts)
 
     return result(_DOUBLES, _DOUBLES), generate
+
+
+@intrinsic
+def power_of_two(typing: Any, exponent: Any) -> Any:
+    """For lanes that are whole numbers from −1022 to 1023."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        doubles = values[0].type
+        # Beside 2⁵², a whole number fills the lowest bits of a float.
+        biased = builder.fadd(values[0], repeated(builder, doubles.element(2.0**52 + 1023), LANES))
+        bits = builder.bitcast(biased, ir.VectorType(_I64, LANES))
+        return builder.bitcast(builder.shl(bits, repeated(builder, _I64(52), LANES)), doubles)
+
+    return _DOUBLES(_DOUBLES), generate
 
 
 @intrinsic
