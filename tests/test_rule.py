@@ -131,6 +131,21 @@ def test_sliced_connections_learn_their_part_of_the_whole(simulate):
     np.testing.assert_allclose(data[weights], data[net.weights][:, 4:16:2, 3:12], rtol=1e-9)
 
 
+@pytest.mark.parametrize("full_weights", [False, True])
+def test_only_the_synapses_in_the_mask_learn(simulate, full_weights):
+    mask = np.random.default_rng(0).random((N_POST, N_PRE)) < 0.4
+    masked = learner(lambda: hpes.HPES(2e-3, 1, mask=mask), full_weights=full_weights)
+    whole = learner(lambda: hpes.HPES(2e-3, 1), full_weights=full_weights)
+    weights, expected = (simulate(net).data[net.weights] for net in (masked, whole))
+    assert weights.any() and not weights[:, ~mask].any()
+    np.testing.assert_allclose(weights, expected * mask, rtol=1e-9)
+
+
+def test_a_mask_of_another_shape_is_refused(simulate):
+    with pytest.raises(BuildError, match="a row for each postsynaptic neuron"):
+        simulate(learner(lambda: hpes.HPES(mask=np.ones((N_PRE, N_POST)))))
+
+
 def test_a_pickled_network_keeps_its_modulation(simulate):
     net = learner(lambda: hpes.HPES(2e-3, 0.5, modulation=nengo.Node(0.5)))
     copy = pickle.loads(pickle.dumps(net))
@@ -147,6 +162,8 @@ def test_a_pickled_network_keeps_its_modulation(simulate):
         ("supervision_ratio", 1.2),
         ("theta_tau", 0),
         ("modulation", 0.5),
+        ("mask", [[0.5, 1]]),
+        ("mask", [True, False]),
     ],
 )
 def test_bad_parameters_are_refused_by_name(name, value):

@@ -110,14 +110,28 @@ def test_a_progress_bar_sees_each_run_end():
     assert seen[-1] == ("Simulating", 300, True)
 
 
-def test_a_model_that_diverges_raises_as_in_nengo():
+@pytest.mark.parametrize(
+    "kind",
+    [nengo.LIF(), nengo.LIFRate(), nengo.RectifiedLinear(), nengo.Tanh(), nengo.Izhikevich()],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_model_that_diverges_raises_as_in_nengo(kind):
     with nengo.Network(seed=0) as network:
         runaway = nengo.Node(size_in=1)
         nengo.Connection(nengo.Node(1), runaway)
         nengo.Connection(runaway, runaway, transform=1e4)
-        nengo.Connection(runaway, nengo.Ensemble(20, 1, label="victim"))
-    with simulator(network) as sim, pytest.raises(FloatingPointError, match="victim"):
+        nengo.Connection(runaway, nengo.Ensemble(20, 1, neuron_type=kind, label="victim"))
+    with simulator(network) as sim, pytest.raises(FloatingPointError, match="diverged"):
         sim.run(0.25)
+
+
+def test_rate_neurons_that_excite_each_other_without_bound_raise():
+    with nengo.Network(seed=0) as network:
+        pool = nengo.Ensemble(20, 1, neuron_type=nengo.RectifiedLinear()).neurons
+        nengo.Connection(pool, pool, transform=np.ones((20, 20)))
+    with simulator(network) as sim, pytest.raises(FloatingPointError, match="diverged"):
+        sim.run(1)
 
 
 def test_memory_does_not_grow_with_simulated_time():

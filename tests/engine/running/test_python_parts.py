@@ -3,6 +3,7 @@
 import time
 
 import nengo
+import numba
 import numpy as np
 import pytest
 from nengo.builder import Builder, Operator
@@ -220,3 +221,100 @@ def test_explain_names_what_runs_in_python_dearest_first():
     assert explanation.python[0].objects == (slow,)
     assert explanation.python[0].seconds >= 0.05
     assert "'loud'> and 2 more: LoudLIF neurons have no kernel" in str(explanation)
+
+
+def test_the_parts_of_an_explanation_add_up_to_what_the_clock_saw():
+    model = learner_with_a_node()
+    started = time.perf_counter()
+    with hpes.Simulator(model.network, progress_bar=False) as sim:
+        built = time.perf_counter()
+        sim.run_steps(3000)
+        ended = time.perf_counter()
+    explanation = sim.explain()
+    parts = [*explanation.compiled.values(), *(part.seconds for part in explanation.python)]
+    assert sum(parts) == pytest.approx(explanation.seconds)
+    assert 0 < 3000 * explanation.seconds < ended - built
+    assert 0 < sum(explanation.build.values()) < built - started
+    assert all(explanation.compiled[kind] > 0 for kind in ("neurons", "learning", "probes"))
+    assert {model.learned, model.pre, model.output} <= explanation.objects.keys()
+    assert {"least squares", "optimising"} <= explanation.build.keys()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        3,
+        True,
+        np.float32(0.1),
+        np.array(0.5),
+        [0.5],
+        (1, -1.0),
+        [np.float64(2), np.int8(1)],
+        np.arange(4.0)[::-2],
+        np.arange(2),
+        np.ones((1, 2)),
+        np.arange(2.0).astype(">f8"),
+        np.ma.array([1.0, 2.0]),
+        range(2),
+    ],
+    ids=repr,
+)
+def test_a_node_can_return_whatever_nengo_takes(value):
+    def make():
+        return nengo.Probe(nengo.Node(lambda t: value, size_out=2))
+
+    np.testing.assert_array_equal(*on_both(make))
+
+
+def test_a_node_gets_an_input_of_its_own_to_keep_or_to_change():
+    def make():
+        def spoil(t, x):
+            kept.append(x)
+            x *= 2
+            return kept[len(kept) // 2]
+
+        kept, node = [], nengo.Node(spoil, size_in=1, size_out=1)
+        nengo.Connection(nengo.Node(np.sin), node, synapse=None)
+        return nengo.Probe(node)
+
+    np.testing.assert_array_equal(*on_both(make))
+
+
+def test_a_function_that_numba_compiled_runs_inside_the_loop():
+    stimulus = numba.njit(lambda t: (t, 1 - t))
+    plant = numba.njit(lambda t, x: np.tanh(x) * t)
+
+    def make():
+        nodes = nengo.Node(stimulus), nengo.Node(plant, size_in=2)
+        nengo.Connection(*nodes)
+        return nengo.Probe(nodes[1])
+
+    np.testing.assert_allclose(*on_both(make), rtol=1e-12)
+    with nengo.Network() as network:
+        make()
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        assert sim.explain().python == ()
+
+
+@pytest.mark.parametrize(("end", "error"), [(0.0, SimulationError), (1.0, ValueError)])
+def test_a_numba_functions_faults_are_raised(end, error):
+    @numba.njit
+    def faulty(t):
+        if t > 0.002 and end:
+            raise ValueError("too late")
+        return np.nan if t > 0.002 else t
+
+    with nengo.Network() as network:
+        nengo.Node(faulty)
+    with hpes.Simulator(network, progress_bar=False) as sim, pytest.raises(error):
+        sim.run(0.01)
+
+
+def test_a_process_chooses_its_own_generator():
+    class Fixed(nengo.processes.WhiteNoise):
+        def get_rng(self, rng):
+            return np.random.RandomState(7)
+
+    expected, found = on_both(lambda: nengo.Probe(nengo.Node(Fixed(scale=False))))
+    assert expected[0] == np.random.RandomState(7).randn()
+    np.testing.assert_array_equal(found, expected)

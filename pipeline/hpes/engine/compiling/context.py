@@ -8,6 +8,7 @@ import numpy as np
 from nengo.builder import Model, Operator, Signal
 from nengo.builder.neurons import SimNeurons
 from nengo.transforms import SparseMatrix
+from scipy.sparse import csr_matrix
 
 from hpes.engine.compiling.feeds import Feed
 from hpes.engine.compiling.instructions import (
@@ -153,7 +154,7 @@ class Context:
         values = constant.initial_value
         if type(values) is not np.ndarray:
             matrix = values.allocate() if isinstance(values, SparseMatrix) else values
-            return self.once(constant, lambda: matrix.tocsr(copy=True))
+            return self.once(constant, lambda: csr_matrix(matrix, copy=True))
         edited = self.edited.get(constant.base)
         return values if edited is None else view_of(edited, constant)
 

@@ -14,7 +14,8 @@ from hpes.engine.running.program import Program
 def refuse_divergence(program: Program) -> None:
     """Called when the loop has seen a value that is not finite, which may be harmless."""
     context = program.context
-    if context.once("has gaps", lambda: any(map(_has_gaps, context.model.operators))):
+    operators = context.model.operators
+    if program.gaps or context.once("has gaps", lambda: any(map(_has_gaps, operators))):
         return
     for name in _diverged(program):
         time = context.clock.values.item() * context.dt

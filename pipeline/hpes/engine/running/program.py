@@ -78,6 +78,7 @@ class Program:
             self._rewind()
         self._has_started = True
         self.rng, self.seeds = rng, dict(seeds)
+        self.gaps: set[Operator] = set()
         self.generators: dict[tuple[Operator, str], Any] = dict(self.context.generators)
         signals, rows = LiveSignals(self.context, self._kept), self.python_rows.values()
         steps = self._start_operators({call.owner for row in rows for call in row.calls}, signals)
@@ -167,7 +168,8 @@ class Program:
                 if op in feeds:
                     feeds[op].start(self._generator(op))
                 elif type(op) is SimProcess:
-                    steps[op] = python_steps.process_step(op, signals, dt, self._generator(op))
+                    rng = self._generator(op)
+                    steps[op] = python_steps.process_step(op, signals, dt, rng, self.gaps)
                 else:
                     op.init_signals(signals)
                     steps[op] = Step(op.make_step(signals, dt, self.rng))

@@ -1,5 +1,6 @@
 """What the compiled loop calls for the operators that have no kernel."""
 
+import math
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -97,14 +98,23 @@ def _store_checked(function: Any, output: np.ndarray, value: Any) -> None:
     output[...] = checked
 
 
-def process_step(op: SimProcess, signals: Any, dt: float, rng: Any) -> Step:
-    """Steps a process with a generator that the caller keeps, so that checkpoints can hold it."""
+def process_step(op: SimProcess, signals: Any, dt: float, rng: Any, gaps: set[Any]) -> Step:
+    """Steps a process with a generator that the caller keeps, so that checkpoints can hold it.
+
+    A process that makes NaN out of finite input, as Nengo lets it, is added to `gaps`.
+    """
     x, output = None if op.input is None else signals[op.input], signals[op.output]
     state = {name: signals[signal] for name, signal in op.state.items()}
     advance = op.process.make_step((0,) if x is None else x.shape, output.shape, dt, rng, state)
     if op.mode == "inc":
         return Step(advance, signals[op.t], x, None, output.__iadd__)
-    return Step(advance, signals[op.t], x, output, partial(output.__setitem__, ...))
+
+    def store(value: Any) -> None:
+        output[...] = value
+        if not math.isfinite(np.vdot(output, output)) and (x is None or np.isfinite(x).all()):
+            gaps.add(op)
+
+    return Step(advance, signals[op.t], x, output, store)
 
 
 def neurons_step(

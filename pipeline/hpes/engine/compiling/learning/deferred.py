@@ -95,6 +95,11 @@ class DeferredMatrix:
         self.weights.set(values)
         self.drives.values[: self._filled * self.stride] = 0
 
+    def next_change(self) -> np.ndarray:
+        (n, n_pre), step = self.shape, self._filled
+        trace = self.kicks.values.reshape(n_pre, -1) @ self._decays[:, step]
+        return np.outer(self.drives.values.reshape(self.window, -1)[step, :n], trace)
+
     def lower_sample(self, log: Block) -> None:
         self.context.emit(
             probes.sample_deferred,

@@ -42,6 +42,9 @@ class NarrowMatrix:
     def write(self, values: Any) -> None:
         self.read()[...] = values
 
+    def next_change(self) -> np.ndarray:
+        return np.outer(self.drive.values, self.activity.values)
+
     def lower_sample(self, log: Block) -> None:
         self.context.emit(probes.sample_rows, log, self.weights, self.stride, *self.shape)
 
@@ -103,10 +106,10 @@ class FactoredMatrix:
         self.decoders.write(0)
 
     def _follow_encoders(self) -> None:
-        """What has been learned stays as it is."""
-        weights = self.read()
+        """What has been learned stays as it is, and so does the change that has yet to land."""
+        weights, before = self.read(), self.encoders
         self.encoders = self.context.value(self.encoder_signal)
-        self.write(weights)
+        self.write(weights + (before - self.encoders) @ self.decoders.next_change())
 
     def lower_sample(self, log: Block) -> None:
         context, fixed, n_dimensions = self.context, self.fixed, self.encoders.shape[1]
