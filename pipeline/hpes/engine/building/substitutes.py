@@ -13,9 +13,11 @@ from nengo.exceptions import BuildError
 from hpes.engine.building import internals, sampling
 from hpes.engine.building.decoders import silence
 from hpes.engine.building.solvers import forgives_rounding
+from hpes.engine.building.tracing import traced
 from hpes.engine.building.tuning import LIF, Curve, calibrated
 
 MODULES = connection, ensemble, network, neurons, node, probe, processes, transforms
+_NUMBERS = frozenset({float, int, np.float64})
 
 
 def apply() -> bool:
@@ -37,7 +39,7 @@ def functions() -> dict[Any, Any]:
 
 
 def targets(conn: nengo.Connection, points: np.ndarray, dtype: Any = None) -> np.ndarray:
-    """A connection's function at each point. It is called once for each, in order."""
+    """A connection's function at each point. Unless traced, it is called for each, in order."""
     function = conn.function
     if isinstance(function, np.ndarray):
         return function
@@ -48,15 +50,18 @@ def targets(conn: nengo.Connection, points: np.ndarray, dtype: Any = None) -> np
     if isinstance(function, np.ufunc) and not function.signature and function.nout == 1:
         values[...] = function(inputs)
         return values
+    if (at_once := traced(function, inputs, values.shape[1])) is not None:
+        return at_once
     for row, point in enumerate(inputs):
         value = function(point)
-        if value is None:
+        if isinstance(value, (tuple, list)):
+            if not _NUMBERS.issuperset(map(type, value)):
+                value = np.hstack(value)
+        elif value is None:
             raise BuildError(
                 f"Building {conn}: Connection function returned None at {point}. "
                 "Decoders need a value at every evaluation point."
             )
-        if isinstance(value, tuple | list) and not all(isinstance(v, float) for v in value):
-            value = np.hstack(value)
         values[row] = value
     return values
 
