@@ -90,7 +90,8 @@ class SecureMongod(Mongod):
 
 @pytest.fixture(scope="session")
 def mongod(tmp_path_factory):
-    with contextlib.closing(Mongod(tmp_path_factory.mktemp("mongod"))) as server:
+    fail_points = "--setParameter=enableTestCommands=1"
+    with contextlib.closing(Mongod(tmp_path_factory.mktemp("mongod"), fail_points)) as server:
         yield server
 
 

@@ -7,7 +7,8 @@ lazy from difflib import get_close_matches
 MAX_LISTED = 40
 MAX_NAME_LENGTH = 100
 
-_LOGIN = re.compile(r"://(?!user:password@).*@")  # all but the example that messages give
+_LOGIN = re.compile(r"://.*(?<!//user:password)@")  # all but the example that messages give
+_SECRET_OPTION = re.compile(r"([?&]\w*(?:password|properties)=)[^&\s\"']*", re.IGNORECASE)
 _MONGO_URI = re.compile(r"mongo[\w+]*://", re.IGNORECASE)
 
 
@@ -23,7 +24,7 @@ class UserError(ValueError):
 
 def hide_passwords(text: str) -> str:
     """A URI can be given in any wrong place, and must not be quoted from there."""
-    return _LOGIN.sub("://…@", text)
+    return _SECRET_OPTION.sub(r"\1…", _LOGIN.sub("://…@", text))
 
 
 def is_uri(text: str) -> bool:

@@ -15,6 +15,7 @@ trials = 7
 neurons_per_dimension = { low = 10, high = 20 }
 supervision_ratio = { low = 0, high = 1 }
 """
+RULES = 'rule = { choices = ["pes", "hpes"] }\n'
 
 
 @pytest.fixture
@@ -64,6 +65,14 @@ def test_a_pin_takes_a_parameter_out_of_the_space(load):
     assert (definition.fixed["supervision_ratio"], definition.fixed["dimensions"]) == (1, 2)
 
 
+@pytest.mark.parametrize(("rule", "left"), [("hpes", ["ratio", "decay"]), ("pes", [])])
+def test_pinning_a_parameter_settles_the_conditions_on_it(lab, load, rule, left):
+    text = f'task = "model.py:objective"\n[space]\n{RULES}'
+    text += 'ratio = { choices = [0, 1], when = { rule = "hpes" } }\n'
+    text += "decay = { low = 0.0, high = 1.0, when = { ratio = [1] } }"
+    assert list(definition_of(load(text, pins={"rule": rule})).space) == left
+
+
 def test_choices_keep_their_types(load):
     config = load('task = "m.py:f"\nspace.c.choices = [1, "1", true, 1.5, [1]]')
     assert config.space["c"].dimension == Choices([1, "1", True, 1.5, [1]])
@@ -101,6 +110,20 @@ def test_times_take_units(load, text, seconds):
         ("start = [{ supervision_ratio = 2 }]\n" + CLEAN, "outside space.supervision_ratio"),
         ('time_budget = "soon"\n' + CLEAN, 'time_budget: "soon" is not a time'),
         (CLEAN.replace("= 7", "=\xa07"), r"line 2.*trials =\\xa07"),
+        ('objectives = { error = "low" }\n' + CLEAN, 'objectives.error = "low"'),
+        ('objectives = ["error"]\n' + CLEAN, "objectives = .*should be a table"),
+        ("constraints = { spikes = 60 }\n" + CLEAN, "constraints.spikes: 60 should be a table"),
+        ("constraints.spikes = { min = 2, max = 1 }\n" + CLEAN, "constraints.spikes: min = 2"),
+        ('target = 1\nobjectives = { a = "min", b = "max" }\n' + CLEAN, "needs a single objective"),
+        (CLEAN + "x.choices = [{ rate = { low = 0, high = 1 } }]", "space.x: .*when = "),
+        (CLEAN + RULES + "x = { choices = [1], when.rul = 1 }", "when.rul: .*did you mean rule"),
+        (CLEAN + RULES + 'x = { choices = [1], when.rule = "PES" }', 'never "PES"; did you mean'),
+        (CLEAN + "x = { choices = [1], when.supervision_ratio = 0.5 }", "when.supervision_ratio"),
+        (CLEAN + "x = { choices = [1], when.x = 1 }", "space.x.when is circular: x needs x"),
+        (
+            CLEAN + "x = { choices = [1], when.y = 1 }\ny = { choices = [1], when.x = 1 }",
+            "when is circular",
+        ),
         ("task = binding", "not valid TOML.*line 1"),
         ("x = " + "[" * 100_000, "not valid TOML"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),

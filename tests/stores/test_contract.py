@@ -103,6 +103,16 @@ def test_a_result_comes_back_exactly(store, header):
     assert store.jobs(header, logs=True) == [replace(asked, run=run, log="printed")]
 
 
+def test_a_large_fixed_value_is_stored_once_and_comes_back_in_each_job(store):
+    table = list(range(10_000))
+    header = Header("large", [Revision(replace(DEFINITION, fixed={"table": table}))], 2)
+    store.create(header)
+    jobs = [job(0, table=table, x=1), job(1, x=1, table=[0.0, *table[1:]]), job(2)]
+    store.add(header, jobs)
+    assert repr(store.jobs(header)) == repr(jobs)
+    assert len(jobs[0].encode_request(header)) < 200
+
+
 def test_a_late_result_is_refused_even_from_the_same_worker(store, header):
     store.add(header, [job(0)])
     stale = store.claim(header, "w")

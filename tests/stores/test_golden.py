@@ -1,29 +1,12 @@
-"""Stores that the first release wrote must open in every later one. Never regenerate them."""
+"""What a release stored must open, whole, in every later one."""
 
-import contextlib
-import sqlite3
-from pathlib import Path
-
-import pymongo
 import pytest
-from bson import json_util
 
-GOLDEN = Path(__file__).with_name("golden")
-
-
-def restore(location):
-    if "://" in location:
-        with pymongo.MongoClient(location) as client:
-            for name, dump in json_util.loads((GOLDEN / "format-1.json").read_text()).items():
-                client.get_database()[name].insert_many(dump)
-    else:
-        Path(location).mkdir()
-        with contextlib.closing(sqlite3.connect(Path(location, "studies.sqlite"))) as database:
-            database.executescript((GOLDEN / "format-1.sql").read_text())
+from golden import restore
 
 
 def test_a_store_in_format_1_opens(lab, location):
-    restore(location)
+    restore(location, 1)
     study = lab.study("golden", location)
     assert [(trial.params, trial.loss) for trial in study.trials] == [
         ({"x": 1}, 1.0),

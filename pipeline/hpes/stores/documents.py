@@ -22,7 +22,7 @@ DEFAULT_LEASE = 30.0
 
 Stage = Literal["search", "rerank", "final", "replay"]
 
-_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError)
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
 
 
 def require_format(found: int, what: str) -> None:
@@ -195,9 +195,14 @@ class Job:
     def failed(self, reason: str) -> Job:
         return replace(self, run=replace(self.run, state="failed", reason=reason))
 
-    def encode_request(self) -> str:
-        asked = {"params": self.params, "derived": self.derived, "limits": self.limits}
-        return json.dumps(asked | {"seed": self.run.seed, "revision": self.revision})
+    def encode_request(self, header: Header) -> str:
+        """Fixed values that can be large are only named, since the header has them."""
+        fixed = header.revisions[self.revision].definition.fixed
+        large = (name for name, value in fixed.items() if _may_be_large(value))
+        shared = [name for name in large if _same_text(self.params.get(name), fixed[name])]
+        asked = {"params": self.params | dict.fromkeys(shared), "shared": shared}
+        rest = {"derived": self.derived, "limits": self.limits, "revision": self.revision}
+        return json.dumps(asked | rest | {"seed": self.run.seed})
 
     def encode_outcome(self) -> dict[str, str | None]:
         """Curves and matrices are kept apart: they can be large, and most readers need none."""
@@ -217,6 +222,7 @@ class Job:
     @classmethod
     def decode(
         cls,
+        header: Header,
         key: Key,
         state: State,
         worker: str | None,
@@ -238,6 +244,9 @@ class Job:
                 limits=limits,
                 revision=int(asked.get("revision", 0)),
             )
+            if job.revision <= header.revision:  # or else the caller must fetch the header anew
+                fixed = header.revisions[job.revision].definition.fixed
+                job.params.update({name: fixed[name] for name in asked.get("shared", ())})
             given = json.loads(outcome) if state in FINISHED else {}
             measures = given.get("measures", {}) | json.loads(curves or "{}")
             given["measures"] = {name: v for name, v in measures.items() if v is not None}
@@ -279,6 +288,14 @@ class Heartbeat:
     @classmethod
     def decode(cls, id: str, text: str, silent_for: float) -> Heartbeat:
         return cls(id, silent_for=silent_for, **json.loads(text))
+
+
+def _may_be_large(value: Any) -> bool:
+    return isinstance(value, list | dict) or (isinstance(value, str) and len(value) > 100)
+
+
+def _same_text(one: Any, other: Any) -> bool:
+    return one is other or json.dumps(one) == json.dumps(other)
 
 
 def _typed(kind: Any, value: Any) -> Any:

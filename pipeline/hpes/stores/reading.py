@@ -29,7 +29,7 @@ def read_study(
     """
     latest = find_header(store, name)
     header = latest if revision is None else latest.as_of(revision)
-    jobs = {job.key: job for job in store.jobs(header, curves=not brief)}
+    jobs = {job.key: job for job in store.jobs(latest, curves=not brief)}
     numbers = sorted({key.trial for key in jobs if key.stage == "search"})
     trials = [trial_of(header, n, jobs) for n in numbers if header is latest or n < header.planned]
     winner = _winner(header, jobs, None if brief else store)

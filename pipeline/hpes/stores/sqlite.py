@@ -85,9 +85,13 @@ class SqliteStore(Store):
             if not self._path.exists():
                 return []
             self._connection = sqlite_file.open_to_read(self._path)
-        if not (self._can_write or sqlite_file.format_of(self._connection, self._path)):
+        database = self._connection
+        if not (self._can_write or sqlite_file.format_of(database, self._path)):
             return []  # another process is making it
-        return self._connection.execute(statement, values).fetchall()
+        rows = database.execute(statement, values).fetchall()
+        if not self._can_write and sqlite_file.blocks_upgrade(database):
+            self.close()
+        return rows
 
     def names(self) -> list[str]:
         return [name for (name,) in self._rows("SELECT name FROM studies ORDER BY rowid")]
@@ -124,7 +128,7 @@ class SqliteStore(Store):
         rows = (
             (
                 *(header.id, str(job.key), job.run.state, job.run.worker, job.attempts),
-                *(job.encode_request(), *job.encode_outcome().values(), job.log),
+                *(job.encode_request(header), *job.encode_outcome().values(), job.log),
             )
             for job in jobs
         )
@@ -159,7 +163,7 @@ class SqliteStore(Store):
                 (worker, now, now, rowid),
             )
             rows = database.execute(f"SELECT {_JOB} FROM jobs WHERE rowid = ?", (rowid,)).fetchall()
-        return _job(rows[0]) if rows else None
+        return _job(header, rows[0]) if rows else None
 
     def _update_claimed(self, header: Header, job: Job, **columns: Any) -> bool:
         return self._write(
@@ -185,7 +189,7 @@ class SqliteStore(Store):
             f"SELECT claimed, heartbeat, {_JOB} FROM jobs WHERE study = ? AND state = 'running'",
             header.id,
         )
-        return [Claim(_job(job), now - claimed, now - beat) for claimed, beat, *job in rows]
+        return [Claim(_job(header, job), now - claimed, now - beat) for claimed, beat, *job in rows]
 
     def jobs(
         self,
@@ -205,7 +209,8 @@ class SqliteStore(Store):
         has_curves = curves and self._rows("PRAGMA user_version") != [(1,)]
         columns = f"{_JOB}, {'log' if logs else 'NULL'}, {'curves' if has_curves else 'NULL'}"
         rows = self._among(f"SELECT {columns} FROM jobs WHERE rowid", sorted(rowids))
-        return [job if curves else job.without_curves() for job in map(_job, rows)]
+        jobs = (_job(header, row) for row in rows)
+        return [job if curves else job.without_curves() for job in jobs]
 
     def _among(self, select: str, options: Iterable[Any], *values: Any) -> Iterator[Any]:
         for some in itertools.batched(options, ROWS_AT_ONCE, strict=False):
@@ -264,5 +269,5 @@ def _marks(count: int) -> str:
     return ", ".join("?" * count)
 
 
-def _job(row: Sequence[Any]) -> Job:
-    return Job.decode(Key.parse(row[0]), *row[1:])
+def _job(header: Header, row: Sequence[Any]) -> Job:
+    return Job.decode(header, Key.parse(row[0]), *row[1:])

@@ -54,6 +54,7 @@ def open_to_write(path: Path) -> sqlite3.Connection:
     _require_locks(path.parent)
     connection = _connect(path)
     try:
+        connection.execute("PRAGMA cache_spill = OFF")  # or a long transaction would touch the file
         if format_of(connection, path) < len(MIGRATIONS):
             connection.execute("PRAGMA journal_mode = DELETE")
             with connection:
@@ -91,6 +92,11 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
     (found,) = connection.execute("PRAGMA user_version").fetchone()
     require_format(found, f"the store {path.parent}")
     return found
+
+
+def blocks_upgrade(connection: sqlite3.Connection) -> bool:
+    """A file cannot leave format 1's write-ahead log while any other connection is open."""
+    return connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

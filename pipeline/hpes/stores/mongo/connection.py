@@ -26,6 +26,7 @@ _DEFAULT_OPTIONS: dict[str, Any] = {
 }
 # A queue must be read where it is written, and one bad document must not spoil a query.
 _REQUIRED_OPTIONS: dict[str, Any] = {
+    "connect": False,  # DNS is then asked by the first call, which can wait out its failure
     "readPreference": "primary",
     "datetime_conversion": "DATETIME_CLAMP",
     "unicode_decode_error_handler": "replace",
@@ -119,5 +120,7 @@ def diagnose(error: Exception, name: str) -> UserError | None:
 
 def _first_clause(error: Exception) -> str:
     """Without the pages of topology and settings that pymongo appends."""
-    tail = r" \(configured timeouts|, Timeout: |, full error|\. Did you mean one of|\n"
+    tail = (
+        r" \(configured timeouts|, Timeout: |, full error|\. Did you mean one of|: Server Do53|\n"
+    )
     return re.split(tail, str(error))[0].rstrip(".")

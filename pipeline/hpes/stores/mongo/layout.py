@@ -78,7 +78,9 @@ def state_of(state: Any, status: Any) -> State:
     return next((ours for ours, theirs in STATES.items() if theirs == (state, status)), "failed")
 
 
-def job_of(document: Mapping[str, Any], text_of: Callable[[Any], Any]) -> Job | None:
+def job_of(
+    header: Header, document: Mapping[str, Any], text_of: Callable[[Any], Any]
+) -> Job | None:
     """None for a document that does not even say which job it is."""
     own, result = document["hpes"], document.get("result")
     try:
@@ -89,4 +91,4 @@ def job_of(document: Mapping[str, Any], text_of: Callable[[Any], Any]) -> Job | 
     state = state_of(document.get("state"), status)
     owner = None if state == "queued" else document.get("owner")
     texts = (text_of(own.get(name)) for name in ("request", "outcome", "log", "curves"))
-    return Job.decode(key, state, owner, own.get("attempts"), *texts)
+    return Job.decode(header, key, state, owner, own.get("attempts"), *texts)

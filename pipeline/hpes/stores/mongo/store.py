@@ -64,11 +64,11 @@ class MongoStore(Store):
     def diagnose(self, error: Exception) -> UserError | None:
         return connection.diagnose(error, self.name)
 
-    def _stored(self, header: Header, text: str | None) -> str | ObjectId | None:
+    def _stored(self, header: Header, text: str | None, kind: str = "job") -> str | ObjectId | None:
         if text is None or len(text) <= MAX_INLINE_LENGTH:
             return text
         data = text.encode()
-        file = {"study": header.id, "digest": hashlib.sha256(data).hexdigest()}
+        file = {"study": header.id, "kind": kind, "digest": hashlib.sha256(data).hexdigest()}
         found = self._files.find_one(file)
         return found._id if found else self._files.put(data, **file)
 
@@ -101,8 +101,10 @@ class MongoStore(Store):
     @guarded
     def create(self, header: Header) -> None:
         self.prepare()
+        if self._studies.count_documents({"_id": header.name}):
+            return
         study = {
-            "header": self._stored(header, header.encode()),
+            "header": self._stored(header, header.encode(), "header"),
             "created": ObjectId(),
             "driver": None,
         }
@@ -112,14 +114,21 @@ class MongoStore(Store):
     @guarded
     def save(self, header: Header, driver: str) -> bool:
         locked = _study(header) | {"driver": driver}
-        change = {"$set": {"header": self._stored(header, header.encode())}}
-        return self._studies.update_one(locked, change).matched_count > 0
+        stored = self._stored(header, header.encode(), "header")
+        before = self._studies.find_one_and_update(locked, {"$set": {"header": stored}}, ["header"])
+        if before and isinstance(stored, ObjectId):  # the one before stays, for readers under way
+            older = {"kind": "header", "_id": {"$nin": [stored, before["header"]]}}
+            self._delete_files(header, older)
+        return before is not None
+
+    def _delete_files(self, header: Header, which: dict[str, Any]) -> None:
+        for file in self._files.find({"study": header.id} | which):
+            self._files.delete(file._id)
 
     @guarded
     def delete(self, header: Header) -> None:
         self._handle.delete_all(_own(header))
-        for file in self._files.find({"study": header.id}):
-            self._files.delete(file._id)
+        self._delete_files(header, {})
         self._studies.delete_one(_study(header))
 
     # The queue
@@ -138,7 +147,7 @@ class MongoStore(Store):
             for document, job in zip(documents, own, strict=True):
                 document["state"] = layout.STATES[job.run.state][0]
                 document["owner"] = UNCLAIMED if job.run.state == "queued" else job.run.worker
-                request = {"request": self._stored(header, job.encode_request())}
+                request = {"request": self._stored(header, job.encode_request(header))}
                 texts = request | self._outcome(header, job)
                 document["hpes"] = layout.own_fields(header, job) | texts
             trials.insert_trial_docs(documents)
@@ -155,13 +164,13 @@ class MongoStore(Store):
     @guarded
     def claim(self, header: Header, worker: str) -> Job | None:
         while document := self._handle.reserve(worker, _own(header)):
-            if job := self._identified(document):
+            if job := self._identified(header, document):
                 return job
         return None
 
-    def _identified(self, running: Mapping[str, Any]) -> Job | None:
+    def _identified(self, header: Header, running: Mapping[str, Any]) -> Job | None:
         """Sets aside a document that names no job. The driver will queue the missing job anew."""
-        if (job := layout.job_of(running, self._text)) is None:
+        if (job := layout.job_of(header, running, self._text)) is None:
             failure = {"state": ERROR, "error": "malformed job document"}
             self._jobs.update_one({"_id": running["_id"]}, {"$set": failure})
         return job
@@ -191,7 +200,7 @@ class MongoStore(Store):
         return [
             Claim(job, _age(document, "book_time"), _age(document, "refresh_time"))
             for document in self._jobs.aggregate([running, _WITH_SERVER_TIME])
-            if (job := self._identified(document))
+            if (job := self._identified(header, document))
         ]
 
     @guarded
@@ -211,7 +220,7 @@ class MongoStore(Store):
         found = {
             str(document["_id"]): job if curves else job.without_curves()
             for document in self._jobs.find(query, dict.fromkeys(left_out, False), hint=hint)
-            if (job := layout.job_of(document, self._text))
+            if (job := layout.job_of(header, document, self._text))
         }
         return [found[id] for id in sorted(found)]
 
