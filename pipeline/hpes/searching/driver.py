@@ -207,7 +207,8 @@ class Driver:
             logger.warning("Trial %d reached the target of %g.", trial.number, target)
 
     def _needs(self, number: int) -> int:
-        needs = self._sampler.needs(number)
+        is_rerun = number < self._sampler.first
+        needs = 0 if is_rerun else self._sampler.needs(number)
         if self._config.target is not None:
             needs = max(needs, number - self._definition.parallel + 1)
         return max(needs, self._revision.first_trial)
