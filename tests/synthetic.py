@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hpes.record import Choices, Definition, Range, Run, Score, Study, Trial, Winner
+from hpes.space import active
 from hpes.task import Description
 
 HPES_SPACE = {
@@ -13,7 +14,11 @@ HPES_SPACE = {
     "supervision_ratio": Range(0.0, 1.0),
 }
 DESCRIPTION = Description(
-    {"supervised_rate": "supervised rate κS", "supervision_ratio": "supervision ratio S"},
+    {
+        "supervised_rate": "supervised rate κS",
+        "supervision_ratio": "supervision ratio S",
+        "curve": "test error",
+    },
     {"κS": ["learning_rate", "supervision_ratio"]},
     {"supervised_rate": "κS"},
 )
@@ -62,7 +67,7 @@ def study(objective, space, trials, *, name="study", task="task", seeds=1, seed=
     rng = np.random.default_rng(seed)
     records = []
     for number in range(trials):
-        params = {key: draw(dimension, rng) for key, dimension in space.items()}
+        params = active(space, {key: draw(dimension, rng) for key, dimension in space.items()})
         runs = [run(objective, params, number * seeds + i) for i in range(seeds)]
         records.append(Trial(number, params, runs, _derived(params)))
     definition = {"fixed": {}, "sampler": "random", **definition}
@@ -83,7 +88,13 @@ def rescored(searched, objective, *, comparisons=None, seeds=FINAL_SEEDS, replay
         replace(score(label, best.params | change), baseline=won.runs)
         for label, change in (comparisons or {}).items()
     ]
-    return replace(searched, winner=Winner(won, [won], rivals, **winner))
+    front = [
+        won
+        if point.trial == best.number
+        else replace(point, runs=score(point.label, point.params).runs)
+        for point in searched.front
+    ]
+    return replace(searched, winner=Winner(won, [won], rivals, front=front, **winner))
 
 
 def hpes_study(trials=60, **options):

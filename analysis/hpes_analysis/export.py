@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,17 @@ def json_text(table: pd.DataFrame) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    path.write_text(csv_text(table), encoding="utf-8", newline="")
+    replace_file(path, csv_text(table).encode(errors="replace"))
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """A reader, such as a browser, finds the old file or the new one, and never a part."""
+    draft = path.with_name(f".{os.getpid()}-{threading.get_ident()}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -37,9 +49,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         case ".csv":
             write_csv(table, path)
         case ".json":
-            path.write_text(json_text(table), encoding="utf-8", newline="")
+            replace_file(path, json_text(table).encode(errors="replace"))
         case ".parquet":
-            _one_type_a_column(table).to_parquet(path, index=False)
+            replace_file(path, _one_type_a_column(table).to_parquet(index=False))
         case _:
             raise UserError(f"cannot tell the format of {path}: end it in .csv, .json or .parquet")
 
@@ -65,7 +77,7 @@ def _finite(value: Any) -> Any:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list | dict):
-        return json.dumps(value)
+        return json.dumps(_finite(value))
     if isinstance(value, str):
         # A spreadsheet starts a new row at a bare carriage return, which CSV leaves unquoted.
         value = value.replace("\r\n", "\n").replace("\r", "\n")

@@ -7,6 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from hpes_analysis.export import replace_file
+
 _BREAKABLE = re.compile(r"\d(?:\.\d{1,9})?e-\d+|\[[-\d.,e ]+\]")
 
 
@@ -28,5 +30,5 @@ _TEMPLATES.filters["keep_numbers_whole"] = _keep_numbers_whole
 def write_page(template: str, path: Path, **context: Any) -> Path:
     """Renders a template from `templates/`, which extends `base.html`, to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_TEMPLATES.get_template(template).render(context), encoding="utf-8")
+    replace_file(path, _TEMPLATES.get_template(template).render(context).encode(errors="replace"))
     return path

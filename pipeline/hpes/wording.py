@@ -39,21 +39,11 @@ def cell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=bool)
 
 
-def name(key: str) -> str:
-    """A parameter's or a measure's name, for the middle of a sentence."""
-    return key.replace("_", " ").strip() or key
-
-
 def capital(text: str) -> str:
     """For the start of a label. Symbols such as κS and x keep their case."""
     word = text.partition(" ")[0]
     is_word = len(word) > 2 and word.isascii() and word.isalpha() and word.islower()
     return text[0].upper() + text[1:] if is_word else text
-
-
-def label(text: str) -> str:
-    """A comparison's label, for the middle of a sentence."""
-    return "the control" if text == "control" else f"“{text}”"
 
 
 def count(n: int, noun: str) -> str:
@@ -69,8 +59,3 @@ def shorten(text: str, width: int) -> str:
     """On one line of at most `width` characters."""
     line = "".join(letter if letter.isprintable() else " " for letter in text[: width + 1])
     return line if len(line) <= width else line[: width - 1] + "…"
-
-
-def figure_text(text: str, width: int = 30) -> str:
-    """Users' text for a figure, where a pair of dollar signs would start a formula."""
-    return shorten(text, width).replace("$", r"\$")

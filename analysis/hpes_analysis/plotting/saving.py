@@ -1,13 +1,14 @@
 """Saves a figure as PNG and PDF, beside the table that it shows."""
 
 import base64
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hpes_analysis.export import write_csv
+from hpes_analysis.export import replace_file, write_csv
 from hpes_analysis.plotting.style import PAGE_WIDTH, publication_style
 
 
@@ -17,8 +18,9 @@ class SavedFigure:
 
     name: str
     png: bytes
-    width: float
+    width: float | None = None
     """As a share of the page's width, so that text has one size in every figure."""
+    formats: tuple[str, ...] = ("pdf", "png", "csv")
 
     @property
     def data_uri(self) -> str:
@@ -29,12 +31,20 @@ class SavedFigure:
 def save_figure(figure: Figure, table: pd.DataFrame, out: Path, name: str) -> SavedFigure:
     """Writes `name.png`, `name.pdf` and `name.csv` in the folder `out`."""
     out.mkdir(parents=True, exist_ok=True)
-    png = out / f"{name}.png"
     if layout := figure.get_layout_engine():
         # Left in place, the engine would run again, after a draft drawing, for each format.
         layout.execute(figure)
         figure.set_layout_engine(None)
-    figure.savefig(png, metadata={"Software": None})
-    figure.savefig(out / f"{name}.pdf", metadata={"CreationDate": None})
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", metadata={"Software": None})
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    replace_file(out / f"{name}.png", png.getvalue())
+    replace_file(out / f"{name}.pdf", pdf.getvalue())
     write_csv(table, out / f"{name}.csv")
-    return SavedFigure(name, png.read_bytes(), min(1.0, figure.get_figwidth() / PAGE_WIDTH))
+    return SavedFigure(name, png.getvalue(), min(1.0, figure.get_figwidth() / PAGE_WIDTH))
+
+
+def save_image(png: bytes, out: Path, name: str) -> SavedFigure:
+    """For a figure that is only a picture. Writes `name.png` in the folder `out`."""
+    replace_file(out / f"{name}.png", png)
+    return SavedFigure(name, png, formats=("png",))

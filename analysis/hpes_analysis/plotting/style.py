@@ -1,5 +1,6 @@
 """The look of every figure: sized for a journal's page, and safe for colour-blind readers."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -75,9 +76,17 @@ def publication_style() -> Iterator[None]:
         yield
 
 
+class NotebookFigure(Figure):
+    """Jupyter shows an ordinary figure only once pyplot has loaded its back end."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        self.savefig(png := io.BytesIO(), format="png", dpi=200)
+        return png.getvalue(), {"width": round(100 * self.get_figwidth())}
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, *, width: float = PAGE_WIDTH, height: float = 2.6, **grid: Any
 ) -> tuple[Figure, np.ndarray]:
     """A figure and its axes as a flat array. It needs no display, and pyplot never sees it."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = NotebookFigure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **grid).ravel()

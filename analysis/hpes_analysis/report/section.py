@@ -1,5 +1,6 @@
 """What each part of the report hands to the page."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -9,10 +10,12 @@ from matplotlib.figure import Figure
 @dataclass(frozen=True)
 class Plot:
     name: str
-    """Of its files."""
-    figure: Figure
+    """Of its files, and for `hpes_analysis.plot`."""
+    draw: Callable[[], Figure]
     table: pd.DataFrame
     caption: str
+    png: bytes | None = None
+    """A picture that the page shows as it is, without drawing."""
 
 
 @dataclass

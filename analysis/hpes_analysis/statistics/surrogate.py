@@ -1,7 +1,7 @@
-"""A smooth model of the loss over the parameters, and which of them it depends on.
+"""A smooth model of an outcome, such as the loss, over the parameters.
 
 A search crowds its trials near the best point, so correlations over trials describe the search as
-much as the loss. A model can be asked about the whole space evenly.
+much as the outcome. A model can be asked about the whole space evenly.
 """
 
 import warnings
@@ -22,7 +22,7 @@ MAX_TRIALS = 1000
 """The model takes cubic time, so it sees a random sample of a larger study."""
 
 _MAX_TUNING_TRIALS = 200
-_ROUGH = 0.1  # of the loss's axis: about the error in a stopped trial's estimate
+_ROUGH = 0.1  # of the outcome's axis: about the error in a stopped trial's estimate
 _SOBOL_POINTS = 2048
 _BATCH = 1024  # points predicted at once, which bounds memory
 
@@ -37,9 +37,9 @@ def trials_needed(parameters: Sequence[Variable]) -> int:
 
 
 class Surrogate:
-    """A Gaussian process with a length scale for each parameter, fitted on the loss's own scale.
+    """A Gaussian process with a length scale for each parameter, fitted on the outcome's own scale.
 
-    Where the loss follows the product of two parameters, its valley curves across them, and few
+    Where the outcome follows the product of two parameters, its valley curves across them, and few
     trials cannot trace that. So `product` is one more input; it is ignored if it does not help.
     """
 
@@ -47,16 +47,16 @@ class Surrogate:
         self,
         table: pd.DataFrame,
         parameters: Sequence[Variable],
-        loss: Variable,
+        outcome: Variable,
         product: Variable | None = None,
     ) -> None:
-        self.parameters, self.loss, self.product = list(parameters), loss, product
+        self.parameters, self.outcome, self.product = list(parameters), outcome, product
         sample = table.sample(min(len(table), MAX_TRIALS), random_state=0)
         self.trials = len(sample)
         inputs = self._inputs([parameter.positions(sample) for parameter in parameters])
-        losses = loss.to_unit(loss.positions(sample))
-        self._mean, self._spread = losses.mean(), losses.std() or 1.0
-        targets = (losses - self._mean) / self._spread
+        values = outcome.to_unit(outcome.positions(sample))
+        self._mean, self._spread = values.mean(), values.std() or 1.0
+        targets = (values - self._mean) / self._spread
 
         smooth = kernels.Matern(np.full(inputs.shape[1], 0.5), (0.1, 100), nu=2.5)
         noise = kernels.WhiteKernel(0.1, (1e-4, 2))
@@ -76,32 +76,33 @@ class Surrogate:
         self.r_squared = float(1 - np.mean((self._model.alpha_ / np.diag(precision)) ** 2))
 
     def predict(self, positions: Sequence[np.ndarray]) -> np.ndarray:
-        """The loss, as a share of its axis, at each parameter's positions."""
+        """The outcome, as a share of its axis, at each parameter's positions."""
         batches = self._batches(positions)
         return self._mean + self._spread * np.concatenate([self._model.predict(b) for b in batches])
 
     def through(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The loss as some parameters take the given positions and the rest stay at `point`."""
-        return self.loss.from_unit(self.predict(self._moved(point, varied)))
+        """The outcome as some parameters take the given positions and the rest stay at `point`."""
+        return self.outcome.from_unit(self.predict(self._moved(point, varied)))
 
     def doubt(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The standard error of `through`, as a share of the loss's axis."""
+        """The standard error of `through`, as a share of the outcome's axis."""
         batches = self._batches(self._moved(point, varied))
         spread = np.concatenate([self._model.predict(b, return_std=True)[1] for b in batches])
         variance = spread**2 - self._model.kernel_.k2.noise_level  # of the mean, not of one trial
         return self._spread * np.sqrt(variance.clip(0))
 
-    def reach(self, point: pd.DataFrame, parameter: Variable) -> tuple[float, float]:
-        """The lowest and the highest loss as one parameter alone moves away from `point`."""
-        positions = np.array(parameter.levels or parameter.from_unit(np.linspace(0, 1, 101)))
-        losses = self.through(point, {parameter.column: positions})
-        return float(losses.min()), float(min(losses.max(), self.loss.high))
+    def profile(self, point: pd.DataFrame, parameter: Variable) -> np.ndarray:
+        """The outcome, as a share of its axis, as one parameter alone crosses what is searched."""
+        positions = parameter.draw(np.linspace(0, 1, 101))
+        return self.predict(self._moved(point, {parameter.column: positions}))
 
     def importances(self) -> pd.DataFrame:
         """Sobol' indices: each parameter's share of the variance, `alone` and in `total`."""
 
         def at_quantiles(quantiles: np.ndarray) -> np.ndarray:
-            return self.predict(list(map(_draw, self.parameters, quantiles, strict=True)))
+            return self.predict(
+                [p.draw(q) for p, q in zip(self.parameters, quantiles, strict=True)]
+            )
 
         indices = stats.sobol_indices(
             func=at_quantiles,
@@ -124,23 +125,33 @@ class Surrogate:
         return [varied.get(p.column, p.positions(point).repeat(count)) for p in self.parameters]
 
     def _batches(self, positions: Sequence[np.ndarray]) -> list[np.ndarray]:
-        inputs = self._inputs(positions)
+        inputs = self._inputs(self._without_unmet(positions))
         return np.split(inputs, range(_BATCH, len(inputs), _BATCH))
 
+    def _without_unmet(self, positions: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """NaN wherever a parameter's `when` is not met, or that of one that it depends on."""
+        by_key = {p.key: p for p in self.parameters}
+        at = {p.column: values for p, values in zip(self.parameters, positions, strict=True)}
+        conditions = [
+            (child.column, parent.column, [parent.position_of(value) for value in values])
+            for child in self.parameters
+            for key, values in (child.searched.when if child.searched else {}).items()
+            if (parent := by_key.get(key))
+        ]
+        for child, parent, allowed in conditions * len(conditions):  # enough for any chain
+            met = np.isclose(at[parent][:, None], allowed, atol=0).any(axis=1)
+            at[child] = np.where(met, at[child], np.nan)
+        return list(at.values())
+
     def _inputs(self, positions: Sequence[np.ndarray]) -> np.ndarray:
+        """An absent parameter is in no category, or midway along its range."""
         at = {p.column: values for p, values in zip(self.parameters, positions, strict=True)}
         inputs = [
-            np.eye(len(p.categories))[at[p.column].astype(int)]
+            at[p.column][:, None] == np.arange(len(p.categories))
             if p.categories
             else p.to_unit(at[p.column])
             for p in self.parameters
         ]
         if self.product:
             inputs.append(self.product.to_unit(np.prod([at[c] for c in self.product.factors], 0)))
-        return np.column_stack(inputs)
-
-
-def _draw(parameter: Variable, quantiles: np.ndarray) -> np.ndarray:
-    if not parameter.levels:
-        return parameter.from_unit(quantiles)
-    return np.array(parameter.levels)[(quantiles * len(parameter.levels)).astype(int)]
+        return np.nan_to_num(np.column_stack(inputs).astype(float), nan=0.5)

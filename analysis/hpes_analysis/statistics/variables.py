@@ -1,91 +1,137 @@
 """A table's column as an axis: its scale, its limits and where each value lies on it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib import ticker
-from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from hpes import wording
-from hpes.record import Dimension, Range
+from hpes.goal import Direction
+from hpes.record import Choices, Dimension, Range
 
 _LOG_SPAN = 20  # positive values that span this factor get a log scale
 _SKEWED_LOG_SPAN = 3  # or this factor, if half of them would lie in the lowest fifth of the axis
-_LARGEST = 1e150  # Matplotlib's margins and ticks overflow not far beyond the square of this
-_FENCE = 4  # a value is huge beyond this many times the span of the lowest 90%
-_MAX_NAMED_TICKS = 12
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_MAXIMISED_LOG_SPAN = 1000  # a log scale squeezes the high values, which here are the good ones
+LARGEST = 1e150  # Matplotlib's margins and ticks overflow not far beyond the square of this
+_FENCE = 4  # a value is extreme beyond this many times the span of the best 90%
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A *position* is a number itself, or the index of a category."""
+    """A *position* is a number itself, or the index of a category. It is NaN where absent."""
 
     column: str
     low: float
     high: float
     log: bool = False
-    levels: tuple[float, ...] = ()
-    """The only positions that it can take, if it is a choice."""
     categories: tuple[str, ...] = ()
     label: str = ""
     """The task's words for it."""
+    key: str = ""
+    """Its own name, which differs from `column` if that name was taken."""
+    searched: Dimension | None = None
+    """For a parameter: the positions that the search may try now."""
     factors: tuple[str, ...] = ()
     """The columns whose product it is, if it is one."""
 
     @classmethod
     def spanning(cls, column: str, values: ArrayLike) -> Variable:
         finite = np.asarray(values, dtype=float)
-        finite = finite[np.isfinite(finite)].clip(-_LARGEST, _LARGEST)
+        finite = finite[np.isfinite(finite)].clip(-LARGEST, LARGEST)
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
         skewed = finite.size > 0 and np.median(finite) < low + (high - low) / 5
         span = _SKEWED_LOG_SPAN if skewed else _LOG_SPAN
-        return cls(column, low, high, log=low >= 1 / _LARGEST and high >= span * low)
+        return cls(column, low, high, log=bool(low >= 1 / LARGEST and high >= span * low))
 
     @classmethod
-    def parameter(cls, table: pd.DataFrame, column: str, dimension: Dimension | None) -> Variable:
-        if isinstance(dimension, Range):
-            return cls(column, dimension.low, dimension.high, dimension.log)
-        values = table[column]
-        if values.dtype.kind in "iuf" and np.isfinite(values).all():
-            return replace(cls.spanning(column, values), levels=tuple(np.unique(values)))
-        names = tuple(sorted(set(map(wording.cell, values))))
-        return cls(column, 0, len(names) - 1, levels=tuple(range(len(names))), categories=names)
+    def parameter(cls, column: str, values: pd.Series, dimension: Dimension | None) -> Variable:
+        """Covers `values`, which are numbers or else text, and all of a range."""
+        seen = values.dropna()
+        when = dimension.when if dimension else {}
+        if values.dtype.kind == "f" and isinstance(dimension, Range):
+            low, high = min([dimension.low, *seen]), max([dimension.high, *seen])
+            return cls(column, low, high, dimension.log and low > 0, searched=dimension)
+        if values.dtype.kind == "f":
+            whole = cls.spanning(column, seen)
+        else:
+            names = tuple(sorted(set(seen)))
+            whole = cls(column, 0, len(names) - 1, categories=names)
+        tried = np.unique(whole.positions(seen.to_frame(column))).tolist()
+        if isinstance(dimension, Choices):
+            allowed = set(map(whole.position_of, dimension.choices))
+            tried = [position for position in tried if position in allowed] or tried
+        return replace(whole, searched=Choices(tried, when))
 
     @classmethod
     def derived(cls, column: str, values: pd.Series) -> Variable:
-        """A trial at S = 0 must not cost κS its log scale, so a zero goes to the low end."""
+        """One factor of 0 must not cost a product its log scale, so a zero goes to the low end."""
         nonzero = cls.spanning(column, values[values != 0])
         return nonzero if nonzero.log else cls.spanning(column, values)
 
     @classmethod
-    def outcome(cls, table: pd.DataFrame, column: str) -> Variable:
-        """Stops short of the odd huge value, which would flatten all the others."""
+    def outcome(cls, table: pd.DataFrame, column: str, direction: Direction = "min") -> Variable:
+        """Stops short of the odd extremely bad value, which would flatten all the others."""
+
+        def covering(values: pd.Series) -> Variable:
+            whole = cls.spanning(column, values)
+            if direction == "max" and whole.high < _MAXIMISED_LOG_SPAN * whole.low:
+                return replace(whole, log=False)
+            return whole
+
         values = numbers(table[column]).dropna()
-        whole = cls.spanning(column, values)
+        whole = covering(values)
         if len(values) < 5:
             return whole
-        shares = whole.to_unit(values)
-        most = np.quantile(shares, 0.9, method="lower")
-        return cls.spanning(column, values[shares <= _FENCE * most]) if most > 0 else whole
+        scaled = whole.scaled(values)
+        behind = scaled - scaled.min() if direction == "min" else scaled.max() - scaled
+        most = np.quantile(behind, 0.9, method="lower")
+        return covering(values[behind <= _FENCE * most]) if most > 0 else whole
 
     @property
     def name(self) -> str:
-        return self.label or wording.name(self.column)
+        """For the middle of a sentence. A name without a label stays as the user wrote it."""
+        return self.label or self.key or self.column
 
     @property
-    def has_long_names(self) -> bool:
-        """Whether its categories would overlap, written side by side."""
-        return len(self.categories) * max(map(len, self.categories), default=0) > 24
+    def title(self) -> str:
+        """For the start of a sentence, or an axis."""
+        return wording.capital(self.label) or self.name
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the search may still try more than one value."""
+        if isinstance(self.searched, Range):
+            return self.searched.high > self.searched.low
+        return self.searched is not None and len(self.searched.choices) > 1
 
     def positions(self, table: pd.DataFrame) -> np.ndarray:
         if not self.categories:
             return numbers(table[self.column]).to_numpy()
         index = {name: float(i) for i, name in enumerate(self.categories)}
-        return np.array([index[wording.cell(value)] for value in table[self.column]])
+        return np.array([index.get(name, np.nan) for name in table[self.column]])
+
+    def position_of(self, value: object) -> float:
+        if not self.categories:
+            return float(value) if isinstance(value, int | float) else np.nan
+        name = wording.cell(value)
+        return self.categories.index(name) if name in self.categories else np.nan
+
+    def draw(self, quantiles: ArrayLike) -> np.ndarray:
+        """The positions that lie at these quantiles of what is searched."""
+        searched, shares = (
+            self.searched or Range(self.low, self.high, self.log),
+            np.array(quantiles),
+        )
+        if isinstance(searched, Choices):
+            count = len(searched.choices)
+            return np.array(searched.choices)[(shares * count).astype(int).clip(max=count - 1)]
+        low, high = searched.low, searched.high
+        if not (step := searched.step or float(searched.integer)):
+            return Variable("", low, high, searched.log).from_unit(shares)
+        reach = 0 if searched.log else step / 2  # so that the ends get their whole share
+        smooth = Variable("", low - reach, high + reach, searched.log).from_unit(shares)
+        return (low + step * np.round((smooth - low) / step)).clip(low, high)
 
     def scaled(self, positions: ArrayLike) -> np.ndarray:
         """Held within the limits, and as logarithms on a log scale."""
@@ -101,48 +147,10 @@ class Variable:
         scaled = low + np.asarray(shares) * (high - low)
         return np.exp(scaled) if self.log else scaled
 
-    def dress(self, ax: Axes, side: Literal["x", "y"], label: str | None = None) -> None:
-        """Sets an axis's scale, limits, ticks and label. Call it after drawing."""
-        axis = ax.xaxis if side == "x" else ax.yaxis
-        axis.set_label_text(wording.figure_text(label or wording.capital(self.name)))
-        if self.categories:
-            step = -(-len(self.categories) // _MAX_NAMED_TICKS)
-            names = [wording.figure_text(name, 14) for name in self.categories[::step]]
-            slanted = side == "x" and self.has_long_names
-            axis.set_ticks(self.levels[::step], names)
-            for text in axis.get_ticklabels() if slanted else ():
-                text.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
-            ax.set(**{f"{side}lim": (-0.5, self.high + 0.5)})
-            return
-        if self.log:
-            ax.set(**{f"{side}scale": "log"})
-            axis.set_minor_locator(ticker.NullLocator())
-        locator, formatter = self.ticks()
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(formatter)
-        if self.high > self.low:
-            ax.set(**{f"{side}lim": self.from_unit([-0.05, 1.05])})
-
-    def ticks(self) -> tuple[ticker.Locator, ticker.Formatter]:
-        """Plain text throughout: parsing formulas would take longer than all the drawing."""
-        span = self.high / self.low if self.log else 1
-        if span >= 300:
-            power = ticker.FuncFormatter(
-                lambda value, _: "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
-            )
-            return ticker.LogLocator(), power
-        if span >= _SKEWED_LOG_SPAN:
-            steps = (1, 3) if span > 50 else (1, 2, 5) if span > 10 else (1, 1.5, 2, 3, 5, 7)
-            plain = ticker.FuncFormatter(lambda value, _: wording.number(value))
-            return ticker.LogLocator(subs=steps, numticks=10), plain
-        whole = self.high - self.low >= 4
-        locator = ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3)
-        return locator, ticker.ScalarFormatter()
-
 
 def numbers(values: pd.Series) -> pd.Series:
     """As floats, with NaN for whatever is not a finite number."""
     if values.dtype.kind not in "iufb":
-        values = values.map(lambda value: value if isinstance(value, int | float) else np.nan)
+        values = values.astype(object).map(lambda v: v if isinstance(v, int | float) else np.nan)
     floats = values.astype(float)
     return floats.where(np.isfinite(floats))

@@ -6,7 +6,7 @@ import synthetic
 from hpes.record import Range, Run, Trial
 from hpes_analysis.report.sections.history import history
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.statistics.stopped import estimated_losses
+from hpes_analysis.statistics.stopped import estimated_values
 
 
 def completed(loss):
@@ -20,7 +20,7 @@ def stopped(*progress):
 
 def estimates(*trials, known=(1, 2, 3, 4, 5)):
     runs = [*trials, *([completed(loss)] for loss in known)]
-    return estimated_losses([Trial(number, {}, each) for number, each in enumerate(runs)])
+    return estimated_values([Trial(number, {}, each) for number, each in enumerate(runs)])
 
 
 def test_estimate_follows_completed_runs_at_the_same_report():
@@ -55,8 +55,8 @@ def view():
 
 
 def test_study_that_stopped_most_trials_still_gets_importances(view):
-    assert len(view.scored) < 20
-    assert view.importances.set_index("parameter")["total"]["a"] > 0.95
+    assert len(view.completed) < 20
+    assert view.outcomes[0].importances.set_index("parameter")["total"]["a"] > 0.95
 
 
 def test_estimates_are_declared_and_stay_out_of_the_table_of_trials(view):

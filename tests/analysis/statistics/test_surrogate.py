@@ -13,7 +13,7 @@ CUBE = {name: Range(-1, 1) for name in "abc"}
 
 def importances(objective, space, trials):
     view = StudyView(synthetic.study(objective, space, trials))
-    return view.importances.set_index("parameter").loc[list(space)]
+    return view.outcomes[0].importances.set_index("parameter").loc[list(space)]
 
 
 def noise(seed, size):
@@ -60,7 +60,7 @@ def test_comparison_within_the_space_is_evidence_and_the_control_is_not():
 
     rivals = {"inside": {"a": 1.0}, "outside": {"a": 2.0}, "control": {"control": True}}
     study = synthetic.rescored(synthetic.study(objective, CUBE, 30), objective, comparisons=rivals)
-    assert list(StudyView(study).evidence["a"][30:]) == [1.0]
+    assert list(StudyView(study).outcomes[0].evidence["a"][30:]) == [1.0]
 
 
 @pytest.mark.parametrize(
@@ -73,18 +73,18 @@ def test_losses_that_crowd_at_the_bottom_get_a_log_scale(losses, log):
 
 def test_r_squared_is_the_share_of_variance_that_is_not_noise():
     study = synthetic.study(lambda p, seed: 3 * p["a"] + noise(seed, 1), CUBE, 600)
-    assert StudyView(study).model.r_squared == pytest.approx(0.75, abs=0.04)
+    assert StudyView(study).outcomes[0].model.r_squared == pytest.approx(0.75, abs=0.04)
 
 
 @pytest.mark.parametrize(
     ("objective", "trials", "reason"),
     [
-        (lambda p, seed: noise(seed, 1), 40, "None stands out from the noise"),
-        (lambda p, seed: 1, 40, "every trial has the same loss"),
-        (lambda p, seed: p["a"], 24, "it takes 25 with a loss, and this study has 24"),
+        (lambda p, seed: noise(seed, 1), 40, "The trials do not say"),
+        (lambda p, seed: 1, 40, "the same in all 40 trials"),
+        (lambda p, seed: p["a"], 24, "takes 25 with a result, and this study has 24"),
     ],
 )
 def test_nothing_is_claimed_without_evidence(objective, trials, reason):
     view = StudyView(synthetic.study(objective, CUBE, trials))
-    assert reason in view.model
-    assert view.importances is None
+    assert reason in view.outcomes[0].model
+    assert view.outcomes[0].importances is None

@@ -1,151 +1,182 @@
-"""Learning curves: the winner's beside its comparisons', or each trial's where nothing won."""
+"""Curves: the winner's beside its comparisons', or some trials' where nothing can win."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
+lazy from scipy import stats
 
 from hpes import wording
+from hpes.estimates import CONFIDENCE
 from hpes.record import Run
-from hpes_analysis.plotting import marks
+from hpes_analysis.plotting import axes, marks
 from hpes_analysis.plotting.style import BAND_ALPHA, PAGE_WIDTH, PALETTE
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
-from hpes_analysis.statistics.intervals import summarise
-from hpes_analysis.statistics.variables import Variable
+from hpes_analysis.statistics.variables import LARGEST, Variable
 
-_MAX_CURVES = 4
-_MAX_POINTS = 100  # each has an interval to resample
+_MAX_CURVES = 8
+_MAX_POINTS = 500
+_WOBBLE = 0.15  # of a curve's span: it may turn back by this much and still be said to fall or rise
+_SETTLED = 0.1  # of the whole change
 _LINE_STYLES = ("-", "--", ":", "-.")  # lines that coincide stay visible, in grey print too
 
 
-def winner_curves(view: StudyView) -> Section | None:
-    if view.chosen is None:
+def curves(view: StudyView) -> Section | None:
+    groups, notes = _groups(view), []
+    if (table := curves_table(groups)).empty:
         return None
-    groups = {view.chosen_label: view.chosen_runs}
-    if view.study.winner:
-        groups |= {rival.label: rival.runs for rival in view.study.winner.comparisons}
-    return _section(f"How does the {view.chosen_label} learn?", groups)
+    names = table["measure"].unique()
+    if len(names) > _MAX_CURVES:
+        notes.append(f"These are the first {_MAX_CURVES} of {len(names):,} curves.")
+        table = table[table["measure"].isin(names[:_MAX_CURVES])]
+    if view.chosen is None and len(groups) < len(view.completed):
+        notes.append(f"{len(groups)} of the {len(view.completed):,} completed trials are drawn.")
+    caption = "One seed."
+    if (seeds := table["n"].max()) > 1:
+        most = "up to " if table["n"].min() < seeds else ""
+        caption = f"Means over {most}{seeds} seeds, with Student's 95% intervals."
+    if table.pop("alone").any():
+        caption += " A curve whose points differ between seeds is drawn for the first seed alone."
+    answer = " ".join(_answer(part, view) for _, part in table.groupby("measure", sort=False))
+    subject = f"the {view.chosen_label}'s" if view.chosen else "the"
+    plot = Plot("curves", partial(curves_figure, table, view), table, caption)
+    return Section("Curves", f"How do {subject} curves run?", answer, notes, plots=[plot])
 
 
-def trial_curves(view: StudyView) -> Section | None:
-    if view.chosen is not None:
-        return None
-    runs = {trial.number: trial.runs for trial in view.study.trials}
-    rows = view.done.take(_evenly(len(view.done), len(PALETTE)))
-    groups = {view.describe(row): runs[row["number"]] for _, row in rows.iterrows()}
-    if len(groups) < len(rows):  # two trials share a point
-        groups = {f"trial {number}": runs[number] for number in rows["number"]}
-    section = _section("How do the curves run?", groups)
-    if section and len(rows) < len(view.done):
-        section.notes.append(f"{len(rows)} of the {len(view.done):,} completed trials are drawn.")
-    return section
+def _groups(view: StudyView) -> dict[str, Sequence[Run]]:
+    if view.chosen:
+        rivals = view.study.winner.comparisons if view.study.winner else []
+        return {view.chosen_label: view.chosen.runs} | {r.label: r.runs for r in rivals}
+    rows = view.completed.take(marks.evenly(len(view.completed), len(PALETTE)))
+    labels = [view.describe(row) for _, row in rows.iterrows()]
+    if len(set(labels)) < len(rows):  # two trials share a point
+        labels = [f"trial {number}" for number in rows["number"]]
+    return {label: view.trials[i].runs for label, i in zip(labels, rows.index, strict=True)}
 
 
 def curves_table(groups: Mapping[str, Sequence[Run]]) -> pd.DataFrame:
-    """The mean over seeds of each `measure` at each `x`, for each `label`."""
-    points = pd.DataFrame(
-        [(label, *point) for label, runs in groups.items() for r in runs for point in _points(r)],
-        columns=["label", "measure", "against", "x", "value"],
-    )
-    points = points.loc[np.isfinite(points[["x", "value"]].to_numpy(dtype=float)).all(axis=1)]
-    shown = points["measure"].isin(points["measure"].unique()[:_MAX_CURVES])
-    by = ["label", "measure", "against", "x"]
-    return summarise(points[shown].sort_values("x", kind="stable"), by, "value").sort_values(
-        "label", key=lambda labels: labels.map(list(groups).index), kind="stable"
-    )
+    """For each `label` and `measure`, the mean over `n` seeds at each `x`, with its interval."""
+    parts = []
+    for label, runs in groups.items():
+        found = [_curves_of(run) for run in runs if run.state == "done"]
+        for name in dict.fromkeys(name for each in found for name in each):
+            mean = _mean([each[name] for each in found if name in each])
+            parts.append(pd.DataFrame({"label": label, "measure": name} | mean))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
-def _points(run: Run) -> Iterator[tuple[str, str, float, float]]:
-    """A curve called NAME runs against the one called NAME_time, if that is as long."""
-    curves = {name: value for name, value in run.measures.items() if isinstance(value, list)}
-    for name, values in curves.items() if run.state == "done" else ():
-        if name.endswith("_time") and name.removesuffix("_time") in curves:
-            continue
-        times = curves.get(f"{name}_time", [])
-        against, x = ("time", times) if len(times) == len(values) else ("index", range(len(values)))
-        yield from ((name, against, x[i], values[i]) for i in _evenly(len(values), _MAX_POINTS))
+type _Curve = tuple[str, np.ndarray, np.ndarray]
+"""The name of the measure that it runs against or else nothing, its x and its values."""
 
 
-def _evenly(count: int, most: int) -> list[int]:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+def _curves_of(run: Run) -> dict[str, _Curve]:
+    """NAME runs against NAME_time, or against a `time` or `curve_time` that several share."""
+    lists = {
+        name: np.array(value, dtype=float)
+        for name, value in run.measures.items()
+        if isinstance(value, list) and value and not isinstance(value[0], list)
+    }
+    found = {}
+    for name, values in lists.items():
+        clocks = [f"{name}_time", *["curve_time"] * name.endswith("_curve"), "time"]
+        fitting = (c for c in clocks if c != name and len(lists.get(c, ())) == len(values))
+        against = next(fitting, "")
+        found[name] = against, lists[against] if against else np.arange(len(values)), values
+    times = {against for against, _, _ in found.values()}
+    return {name: curve for name, curve in found.items() if not (name and name in times)}
 
 
-def _section(question: str, groups: Mapping[str, Sequence[Run]]) -> Section | None:
-    table = curves_table(groups)
-    if table.empty:
-        return None
-    has_error = any("error" in run.measures for runs in groups.values() for run in runs)
-    names = {"curve": "test error"} if has_error else {}
-    caption = "One seed."
-    if (seeds := table["n"].max()) > 1:
-        caption = f"Means over {seeds} seeds, with bootstrapped 95% intervals."
-    plot = Plot("curves", curves_figure(table, names), table, caption)
-    return Section("Learning", question, _answer(table, names), plots=[plot])
+def _mean(seeds: list[_Curve]) -> dict[str, object]:
+    against, x, _ = seeds[0]
+    agree = all(np.array_equal(x, other) for _, other, _ in seeds)
+    values = np.array([each for _, _, each in (seeds if agree else seeds[:1])])
+    known = np.flatnonzero(np.isfinite(x) & np.isfinite(values).all(axis=0))
+    known = known[np.argsort(x[known], kind="stable")]
+    x, values = x[known].clip(-LARGEST, LARGEST), values[:, known].clip(-LARGEST, LARGEST)
+    kept = marks.outline(values.mean(axis=0), _MAX_POINTS)
+    values, count = values[:, kept], len(values)
+    mean, margin = values.mean(axis=0), np.nan
+    if count > 1:
+        t = stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)
+        margin = t * values.std(axis=0, ddof=1) / np.sqrt(count)
+    interval = {"value": mean, "low": mean - margin, "high": mean + margin}
+    return {"against": against, "x": x[kept], **interval, "n": count, "alone": not agree}
 
 
-def _answer(table: pd.DataFrame, names: Mapping[str, str]) -> str:
-    measure = table["measure"].iloc[0]
-    (label, curve), *others = table[table["measure"] == measure].groupby("label", sort=False)
-    x, values = curve["x"].to_numpy(), curve["value"].to_numpy()
-    start, end = wording.number(values[0]), wording.number(values[-1])
-    answer = f"The {names.get(measure, wording.name(measure))} "
-    if start == end:
-        answer += f"ends at {end}"
-    else:
-        answer += f"{'falls' if values[-1] < values[0] else 'rises'} from {start} to {end}"
-    if label not in ("winner", "best trial"):
-        answer += f" for {label}"
-    if start != end:
-        reached = wording.number(
-            x[np.argmax((values - values[0]) / (values[-1] - values[0]) >= 0.9)]
-        )
-        when = f"{reached} s" if curve["against"].iloc[0] == "time" else f"point {reached}"
-        answer += f", and has made 90% of that change by {when}"
-    if others:
-        ends = (
-            f"{wording.number(c['value'].iloc[-1])} for {wording.label(str(other))}"
-            for other, c in others
-        )
-        answer += f". It ends at {wording.listing(ends)}"
-    return answer + "."
+def _answer(table: pd.DataFrame, view: StudyView) -> str:
+    (label, curve), *others = table.groupby("label", sort=False)
+    name, is_timed = view.name(curve["measure"].iloc[0]), bool(curve["against"].iloc[0])
+    subject = f"The {name}" if label == view.chosen_label else f"For {_label(label)}, the {name}"
+    answer = f"{subject} {shape(curve['x'].to_numpy(), curve['value'].to_numpy(), is_timed)}."
+    if ends := [f"{wording.number(c['value'].iloc[-1])} for {_label(n)}" for n, c in others]:
+        answer += f" It ends at {wording.listing(ends)}."
+    return answer
 
 
-def curves_figure(table: pd.DataFrame, names: Mapping[str, str]) -> Figure:
+def _label(label: object) -> str:
+    return "the control" if label == "control" else f"“{label}”"
+
+
+def shape(x: np.ndarray, values: np.ndarray, is_timed: bool) -> str:
+    """What a curve does, as the rest of a sentence."""
+
+    def when(index: int) -> str:
+        return f"{wording.number(x[index])} s" if is_timed else f"point {x[index]:,.0f}"
+
+    start, end, low, high = values[0], values[-1], values.min(), values.max()
+    digits = next((d for d in range(3, 10) if high - low > 10 ** (2 - d) * abs(high)), None)
+    if digits is None:
+        return f"{'stays at' if len(values) > 1 else 'is'} {wording.number(start)}"
+    first, last = wording.number(start, digits), wording.number(end, digits)
+    rising = values if end > start else -values
+    if (np.maximum.accumulate(rising) - rising).max() <= _WOBBLE * (high - low):
+        settled = np.flatnonzero(np.abs(values - end) > _SETTLED * abs(end - start))[-1] + 1
+        change = f"{'rises' if end > start else 'falls'} from {first} to {last}"
+        if settled == len(values) - 1:
+            return change
+        return f"{change}, and has made {1 - _SETTLED:.0%} of that change by {when(settled)}"
+    turns = {
+        int(values.argmax()): ("peaks at", high - max(start, end)),
+        int(values.argmin()): ("dips to", min(start, end) - low),
+    }
+    clauses = [
+        f"{verb} {wording.number(values[index], digits)} ({when(index)})"
+        for index, (verb, beyond) in sorted(turns.items())
+        if beyond > _SETTLED * (high - low)
+    ]
+    if not clauses:
+        return f"goes from {first} to {last}, with ups and downs on the way"
+    return wording.listing([f"starts at {first}", *clauses, f"ends at {last}"])
+
+
+def curves_figure(table: pd.DataFrame, view: StudyView) -> Figure:
     labels = list(table["label"].unique())
-    figure, axes = marks.panels(table["measure"].nunique(), height=2.4)
-    columns = 3
+    figure, panels = marks.panels(table["measure"].nunique(), height=2.4)
     if max(map(len, labels)) > 24:
         figure.set_figwidth(PAGE_WIDTH)
-        columns = 2
-    for ax, (measure, curves) in zip(axes, table.groupby("measure", sort=False), strict=True):
-        for label, curve in curves.groupby("label", sort=False):
+    for ax, (measure, part) in zip(panels.flat, table.groupby("measure", sort=False), strict=True):
+        for label, curve in part.groupby("label", sort=False):
             place = labels.index(label)
             color = PALETTE[place % len(PALETTE)]
-            ax.fill_between(
-                curve["x"], curve["low"], curve["high"], color=color, alpha=BAND_ALPHA, linewidth=0
-            )
-            sns.lineplot(
-                x=curve["x"],
-                y=curve["value"],
-                estimator=None,
+            band = curve["x"], curve["low"], curve["high"]
+            ax.fill_between(*band, color=color, alpha=BAND_ALPHA, linewidth=0)
+            ax.plot(
+                curve["x"],
+                curve["value"],
                 color=color,
                 linestyle=_LINE_STYLES[place % len(_LINE_STYLES)],
                 marker="o" if len(curve) == 1 else None,
-                label=wording.figure_text(str(label), 48),
-                legend=False,
-                ax=ax,
+                # A legend leaves out a label that starts with an underscore.
+                label=axes.figure_text(str(label), 48).replace("_", " _", str(label)[:1] == "_"),
             )
-        name = names.get(str(measure), str(measure))
-        timed = curves["against"].iloc[0] == "time"
-        ax.set_xlabel(
-            "Point" if not timed else "Learning time (s)" if name != measure else "Time (s)"
-        )
-        values = curves["value"]
-        Variable.spanning(name, np.concatenate([values, curves["low"], curves["high"]])).dress(
-            ax, "y"
-        )
-    marks.legend(figure, columns)
+        against = part["against"].iloc[0]
+        clock = view.study.description.labels.get(against, "time")
+        x = Variable("x", part["x"].min(), part["x"].max())
+        axes.dress(ax, "x", x, f"{wording.capital(clock)} (s)" if against else "Point")
+        y = Variable.spanning("value", part[["value", "low", "high"]].to_numpy().ravel())
+        axes.dress(ax, "y", view.named(y, str(measure)))
+    marks.legend(figure)
     return figure

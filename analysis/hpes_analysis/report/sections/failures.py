@@ -15,25 +15,24 @@ _MIN_EACH = 5  # failed and completed trials; with fewer, a parameter may part t
 
 
 def failures(view: StudyView) -> Section | None:
-    table = view.table
-    lost = table[table["state"].isin(["failed", "stopped"])]
-    finished = len(lost) + len(view.done)
-    if not finished:
+    lost = view.finished[view.finished["state"].isin(["failed", "stopped"])]
+    if view.finished.empty:
         return None
-    section = Section("Failures", "Did any trials fail?", "None failed, and none was stopped.")
-    if lost.empty:
-        return section
+    since = " since the study changed" * (len(view.trials) < len(view.study.trials))
     failed = lost[lost["state"] == "failed"]
     stopped = len(lost) - len(failed)
-    how_many = f"{len(failed):,}" if len(failed) else "None"
-    section.answer = f"{how_many} of {wording.count(finished, 'finished trial')} failed"
-    if stopped:
-        section.answer += f", and {stopped:,} {'was' if stopped == 1 else 'were'} stopped early"
-    section.answer += "."
-    if min(len(failed), len(view.done)) >= _MIN_EACH:
-        causes = (_parting(v, failed, view.done) for v in (*view.parameters, *view.derived))
-        if cause := next(filter(None, causes), None):
-            section.answer += f" The trials that failed, and none that completed, have {cause}."
+    finished = wording.count(len(view.finished), "trial")
+    answer = f"Of {finished} that finished{since}, {f'{len(failed):,}' if len(failed) else 'none'}"
+    answer += f" failed, and {f'{stopped:,}' if stopped else 'none'}"
+    answer += f" {'were' if stopped > 1 else 'was'} stopped early."
+    section = Section("Failures", "Did any trials fail?", answer)
+    if min(len(failed), len(view.completed)) >= _MIN_EACH:
+        causes = (_parting(v, failed, view.completed) for v in (*view.parameters, *view.derived))
+        section.answer += next(filter(None, causes), "")
+    if infeasible := int((view.rows["state"] == "infeasible").sum()):
+        section.answer += f" Of those that completed, {infeasible:,} missed a constraint."
+    if lost.empty:
+        return section
     reasons = reasons_table(lost)
     section.tables.append(reasons.head(_MAX_REASONS))
     if len(reasons) > _MAX_REASONS:
@@ -45,19 +44,24 @@ def failures(view: StudyView) -> Section | None:
 
 
 def _parting(variable: Variable, failed: pd.DataFrame, done: pd.DataFrame) -> str | None:
-    """The values of a variable that every failed trial has, if no completed one has them."""
+    """A sentence on the values of a variable that every failed trial has, and no other."""
     bad, good = variable.positions(failed), variable.positions(done)
+    if np.isnan(bad).any():
+        return None
     if variable.categories:
         if len(set(bad)) > 3 or np.isin(bad, good).any():
             return None
-        return f"{variable.name} = " + " or ".join(
-            variable.categories[int(i)] for i in np.unique(bad)
-        )
+        values = " or ".join(variable.categories[int(i)] for i in np.unique(bad))
+        return f" All that failed, and none that completed, have {variable.name} = {values}."
+    if not (good := good[np.isfinite(good)]).size:
+        return f" All that failed, and none that completed, use {variable.name}."
     if bad.min() > good.max():
-        return f"{variable.name} of {wording.number(bad.min())} or more"
-    if bad.max() < good.min():
-        return f"{variable.name} of {wording.number(bad.max())} or less"
-    return None
+        than = f"a higher {variable.name} ({wording.number(bad.min())} or more)"
+    elif bad.max() < good.min():
+        than = f"a lower {variable.name} ({wording.number(bad.max())} or less)"
+    else:
+        return None
+    return f" All that failed have {than} than any that completed."
 
 
 def reasons_table(lost: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """How two parameters act together: the factors of a product, or else the two that matter most."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,9 @@ from matplotlib import colors
 from matplotlib.figure import Figure
 
 from hpes import wording
-from hpes_analysis.plotting import marks
-from hpes_analysis.plotting.style import INK, PAGE_WIDTH, SEQUENTIAL, VERMILION, new_figure
+from hpes_analysis.plotting import axes, marks
+from hpes_analysis.plotting.style import GREY, INK, SEQUENTIAL, VERMILION, new_figure
+from hpes_analysis.report.outcome import Outcome
 from hpes_analysis.report.section import Plot, Section
 from hpes_analysis.report.view import StudyView
 from hpes_analysis.statistics.surrogate import Surrogate
@@ -17,6 +20,8 @@ from hpes_analysis.statistics.variables import Variable
 
 _DOUBT = "standard error (share of the scale)"
 _MAX_DOUBT = 0.1
+_MIN_TRUSTED = 0.5  # of the map, to judge the whole by
+_MIN_DEPTH = 0.1  # of the scale: a shallower valley has no best value to speak of
 _GRID = 61
 _BANDS = 12
 _MAX_DOTS = 300  # more would hide the map
@@ -25,36 +30,54 @@ _MATCHES = {0.02: "about as well as", 0.1: "nearly as well as", np.inf: "less we
 
 
 def interaction(view: StudyView) -> Section | None:
-    numeric = {p.column: p for p in view.parameters if not p.categories}
-    if view.scored.empty or len(numeric) < 2 or isinstance(view.model, str):
+    if view.chosen is None or sum(not p.categories for p in view.parameters) < 2:
         return None
-    assert view.importances is not None
-    ranked = [column for column in view.importances["parameter"] if column in numeric]
-    products, aliases = view.study.description.products, view.study.description.aliases
-    pairs = [*products.values(), *([n, products[p][1]] for n, p in aliases.items()), ranked[:2]]
-    x, y = (numeric[column] for column in next(p for p in pairs if numeric.keys() >= set(p)))
-
-    table = surface(view.model, view.chosen_row, x, y)
-    losses = view.loss.scaled(table["loss"]).reshape(_GRID, _GRID)
-    share = round(interaction_share(losses), 2)
-    answer = (
-        f"{_grade(_STRENGTHS, share)}: their interaction makes up {share:.0%} of "
-        f"the variation in loss that the two cause. {_ridge(view, losses, x, y)}"
+    outcome = view.open_outcomes[0]
+    if isinstance(model := outcome.model, str) or not (pair := _pair(view, outcome)):
+        return None
+    x, y = pair
+    table = surface(model, view.chosen_row, x, y)
+    values, doubt = (table[c].to_numpy().reshape(_GRID, _GRID) for c in (outcome.column, _DOUBT))
+    is_trusted = doubt <= _MAX_DOUBT
+    if is_trusted.mean() < _MIN_TRUSTED:
+        answer = f"The trials do not say: they cover only {is_trusted.mean():.0%} of the map."
+    else:
+        # Effects that add, and effects that multiply, both leave each best value where it is.
+        scales = [values, np.log(values)] if values.min() > 0 else [values]
+        share = round(min(map(interaction_share, scales)), 2)
+        answer = (
+            f"{_grade(_STRENGTHS, share)}: in the model, their interaction makes up {share:.0%} "
+            f"of the variation in {outcome.name} that the two cause."
+        )
+    answer += _ridge(outcome, np.where(is_trusted, values, np.nan), x, y)
+    product = (
+        view.product if view.product and view.product.factors == (x.column, y.column) else None
     )
-    if view.product:
-        answer += " " + _product_suffices(view, view.model, view.product)
-    is_veiled = bool(table[_DOUBT].max() > _MAX_DOUBT)
+    if product:
+        answer += " " + _product_suffices(outcome, model, product)
+    others = f", with the other parameters at the {view.chosen_label}'s"
     caption = (
-        "The loss that the model predicts"
-        + (f", with the other parameters at the {view.chosen_label}'s" * (len(view.parameters) > 2))
-        + "."
-        + " It is pale where there are too few trials to trust it." * is_veiled
-        + " The marks are a sample of the trials." * (len(view.table) > _MAX_DOTS)
+        f"The {outcome.name} that the model predicts{others * (len(view.parameters) > 2)}."
+        + " Hatching covers what has too few trials nearby to predict." * (not is_trusted.all())
+        + " The marks are a sample of the trials." * (len(outcome.rows) > _MAX_DOTS)
         + view.stopped_caption
     )
-    figure = surface_figure(table, x, y, view)
-    plot = Plot("interaction", figure, table, caption)
+    plot = Plot("interaction", partial(surface_figure, table, x, y, product, view), table, caption)
     return Section("Interaction", f"Do {x.name} and {y.name} interact?", answer, plots=[plot])
+
+
+def _pair(view: StudyView, outcome: Outcome) -> tuple[Variable, Variable] | None:
+    """Two numbers that the chosen point has, whatever value either takes."""
+    assert outcome.importances is not None
+    table = outcome.importances.dropna(subset="lowest")
+    parents = {name for each in view.study.definition.space.values() for name in each.when}
+    numeric = {p.column: p for p in view.parameters if not p.categories and p.key not in parents}
+    usable = {numeric[c].key: numeric[c] for c in table["parameter"] if c in numeric}
+    active = [numeric[c].key for c in table.loc[~table["idle"], "parameter"] if c in numeric]
+    products, aliases = view.study.description.products, view.study.description.aliases
+    named = [*products.values(), *([name, products[p][1]] for name, p in aliases.items())]
+    pairs = (pair for pair in (*named, *combinations(active, 2)) if usable.keys() >= set(pair))
+    return next(((usable[x], usable[y]) for x, y in pairs), None)
 
 
 def _grade(words: dict[float, str], value: float) -> str:
@@ -62,40 +85,50 @@ def _grade(words: dict[float, str], value: float) -> str:
 
 
 def surface(model: Surrogate, point: pd.DataFrame, x: Variable, y: Variable) -> pd.DataFrame:
-    """The predicted loss on a grid through `point`, with `x` changing fastest."""
+    """The prediction on a grid through `point`, with `x` changing fastest."""
     shares = np.linspace(0, 1, _GRID)
     across, up = (grid.ravel() for grid in np.meshgrid(x.from_unit(shares), y.from_unit(shares)))
     grid = {x.column: across, y.column: up}
-    return pd.DataFrame(
-        grid | {"loss": model.through(point, grid), _DOUBT: model.doubt(point, grid)}
-    )
+    predicted = {model.outcome.column: model.through(point, grid), _DOUBT: model.doubt(point, grid)}
+    return pd.DataFrame(grid | predicted)
 
 
 def interaction_share(grid: np.ndarray) -> float:
     """The share of a grid's variance that effects of its rows and of its columns leave over."""
+    grid = grid / (np.abs(grid).max() or 1)
     additive = grid.mean(axis=0) + grid.mean(axis=1, keepdims=True)
     return float(np.var(grid - additive) / (np.var(grid) or 1))
 
 
-def _ridge(view: StudyView, losses: np.ndarray, x: Variable, y: Variable) -> str:
-    """Compares two values of `y` that have trials on both sides of them."""
-    rows = np.quantile(y.to_unit(y.positions(view.modelled)), [0.15, 0.85])
-    best = losses[np.round(rows * (_GRID - 1)).astype(int)].argmin(axis=1) / (_GRID - 1)
+def _ridge(outcome: Outcome, values: np.ndarray, x: Variable, y: Variable) -> str:
+    """The best `x` at two values of `y` that have trials on both sides of them."""
+    heights = np.nanquantile(y.to_unit(y.positions(outcome.rows)), [0.15, 0.85])
+    rows = outcome.sign * values[np.round(heights * (_GRID - 1)).astype(int)]
+    if np.isnan(rows).all(axis=1).any():
+        return ""
+    shares = outcome.variable.to_unit(outcome.sign * rows)
+    best = np.nanargmin(rows, axis=1)
+    beside = np.take_along_axis(rows, np.clip(best[:, None] + [-1, 1], 0, _GRID - 1), axis=1)
+    depths = np.nanmax(shares, axis=1) - np.nanmin(shares, axis=1)
+    if np.isnan(beside).any() or depths.min() < _MIN_DEPTH:
+        return ""
     (x1, x2), (y1, y2) = (
-        [wording.number(value, 2) for value in values]
-        for values in (x.from_unit(best), y.from_unit(rows))
+        [wording.number(value, 2) for value in positions]
+        for positions in (x.from_unit(best / (_GRID - 1)), y.from_unit(heights))
     )
+    if y1 == y2:
+        return ""
     if x1 == x2:
-        return f"The best {x.name} is about {x1}, whether {y.name} is {y1} or {y2}."
-    return f"The best {x.name} is about {x1} where {y.name} is {y1}, and {x2} where it is {y2}."
+        return f" The best {x.name} is about {x1}, whether {y.name} is {y1} or {y2}."
+    return f" The best {x.name} is about {x1} where {y.name} is {y1}, and {x2} where it is {y2}."
 
 
-def _product_suffices(view: StudyView, model: Surrogate, product: Variable) -> str:
-    others = [p for p in view.parameters if p.column not in product.factors]
-    simpler = Surrogate(view.evidence, [*others, product], view.loss)
+def _product_suffices(outcome: Outcome, model: Surrogate, product: Variable) -> str:
+    others = [p for p in outcome.parameters if p.column not in product.factors]
+    simpler = Surrogate(outcome.evidence, [*others, product], outcome.variable)
     match = _grade(_MATCHES, model.r_squared - simpler.r_squared)
     return (
-        f"Their product {product.name} predicts the loss {match} the two do apart "
+        f"Their product {product.name} predicts the {outcome.name} {match} the two do apart "
         f"(R² of {simpler.r_squared:.2f} against {model.r_squared:.2f})."
     )
 
@@ -104,38 +137,45 @@ def _sample(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.sample(min(len(trials), _MAX_DOTS), random_state=0)
 
 
-def surface_figure(table: pd.DataFrame, x: Variable, y: Variable, view: StudyView) -> Figure:
-    figure, (ax,) = new_figure(width=0.65 * PAGE_WIDTH, height=3.2)
-    across, up, losses = (
-        table[c].to_numpy().reshape(_GRID, -1) for c in (x.column, y.column, "loss")
+def surface_figure(
+    table: pd.DataFrame, x: Variable, y: Variable, product: Variable | None, view: StudyView
+) -> Figure:
+    figure, (ax,) = new_figure(width=marks.NARROW, height=3.2)
+    outcome = view.open_outcomes[0]
+    whole = outcome.variable
+    across, up, values, doubt = (
+        table[c].to_numpy().reshape(_GRID, -1) for c in (x.column, y.column, whole.column, _DOUBT)
     )
-    losses = losses.clip(view.loss.low, view.loss.high)
-    low = losses.min()
-    scale = replace(view.loss, low=low, high=max(losses.max(), low + 1e-6 * (view.loss.high - low)))
+    values = values.clip(whole.low, whole.high)
+    known = values[doubt <= max(_MAX_DOUBT, doubt.min())]
+    low = known.min()
+    scale = replace(whole, low=low, high=max(known.max(), low + 1e-6 * (whole.high - whole.low)))
     norm = (colors.LogNorm if scale.log else colors.Normalize)(scale.low, scale.high)
     levels = scale.from_unit(np.linspace(-1e-6, 1 + 1e-6, _BANDS + 1))
-    bands = ax.contourf(across, up, losses, levels, norm=norm, cmap=f"{SEQUENTIAL}_r")
+    cmap = SEQUENTIAL + "_r" * (outcome.sign > 0)  # the bright end is the good one
+    bands = ax.contourf(across, up, values.clip(low, scale.high), levels, norm=norm, cmap=cmap)
     bands.set_edgecolor("face")  # PDF viewers show seams otherwise
-    doubt = table[_DOUBT].to_numpy().reshape(_GRID, -1).clip(max=1)
-    ax.contourf(across, up, doubt, [_MAX_DOUBT, 2], colors="white", alpha=0.55)
-    ticks, tick_format = scale.ticks()
-    bar = figure.colorbar(bands, label="Predicted loss", ticks=ticks, format=tick_format, pad=0.03)
-    bar.minorticks_off()
+    if doubt.max() > _MAX_DOUBT:
+        # Neither a colour of the scale nor a bright patch, which would look like an optimum.
+        blank = {"facecolor": "#b9bcc2", "hatch": "////", "hatchcolor": GREY, "linewidth": 0}
+        unknown = ax.contourf(across, up, doubt.clip(max=1), [_MAX_DOUBT, 2], hatches=["////"])
+        unknown.set(facecolor=blank["facecolor"], hatchcolor=GREY)
+        ax.fill([], [], label="too few trials", **blank)
+    bar = figure.colorbar(bands, label=axes.figure_text(f"Predicted {whole.name}", 40), pad=0.03)
+    axes.space_ticks(bar.long_axis)
 
-    style = {"color": "white", "edgecolor": INK, "linewidth": 0.4, "label": "trial"}
-    drawn = _sample(view.evidence)
+    style = {"facecolor": "white", "edgecolor": INK, "linewidth": 0.4, "label": "trial"}
+    drawn = _sample(outcome.rows)
     marks.dots(ax, x.positions(drawn), y.positions(drawn), **style)
-    failed = _sample(view.table[view.table["state"] == "failed"])
-    style = {"color": VERMILION, "marker": "x", "linewidth": 0.7, "alpha": 1, "label": "failed"}
-    marks.dots(ax, x.positions(failed), y.positions(failed), **style)
-    if view.product and (product := view.chosen_row[view.product.column].item()) > 0:
-        label = f"the {view.chosen_label}'s {view.product.name}"
-        ax.plot(
-            across[0], product / across[0].clip(1e-300), "--", color=INK, linewidth=0.9, label=label
-        )
+    failed = _sample(view.rows[view.rows["state"] == "failed"])
+    style = {"facecolor": VERMILION, "marker": "x", "linewidth": 0.7, "label": "failed"}
+    marks.dots(ax, x.positions(failed), y.positions(failed), alpha=1, **style)
+    if product and (value := view.chosen_row[product.column].item()) > 0:
+        label = axes.figure_text(f"the {view.chosen_label}'s {product.name}")
+        ax.plot(across[0], value / across[0].clip(1e-300), "--", color=INK, lw=0.9, label=label)
     marks.star(ax, view.chosen_row, x, y, view.chosen_label)
-    x.dress(ax, "x")
-    y.dress(ax, "y")
+    axes.dress(ax, "x", x)
+    axes.dress(ax, "y", y)
     ax.set(xlim=x.from_unit([-0.015, 1.015]), ylim=y.from_unit([-0.015, 1.015]))
     marks.legend(figure)
     return figure
