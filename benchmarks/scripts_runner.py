@@ -68,7 +68,7 @@ def execute(path: Path, back_end: str, dtype: str = "float32", time_own: bool = 
     """Runs the file in an empty folder, with one thread and an empty decoder cache."""
     run, module = Run(), types.ModuleType("__main__")
     module.__file__ = str(path)
-    options = {"dtype": dtype} if back_end == "hpes" else {}
+    options = {"dtype": dtype, "threads": 1} if back_end == "hpes" else {}
     base = {"nengo": nengo.Simulator, "hpes": hpes.Simulator}[back_end]
     with _surroundings(path, module):
         simulator = _timed(base, options, run.simulations, time_own)

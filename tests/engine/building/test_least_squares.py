@@ -1,4 +1,6 @@
 import multiprocessing
+import sys
+import threading
 import tracemalloc
 
 import nengo
@@ -96,6 +98,12 @@ def test_threads_change_no_bit(request):
     request.getfixturevalue("low_thresholds")
     for threads in 1, 2, 3:
         np.testing.assert_array_equal(weights(threads), expected)
+
+
+def test_threads_leave_nothing_behind(low_thresholds):
+    before = threading.enumerate(), sys.getswitchinterval()
+    weights(threads=3)
+    assert (threading.enumerate(), sys.getswitchinterval()) == before
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

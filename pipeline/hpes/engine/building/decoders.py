@@ -1,5 +1,6 @@
 """Gathers the connections that leave each ensemble, and solves for all their decoders at once."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,8 @@ from hpes.engine.building.tuning import Tuning
 
 WORTH_A_THREAD = 2**26
 """Of points × neurons², about a millisecond. Handing over less costs more than it saves."""
+SWITCH_INTERVAL = 2**-15
+"""Seconds that a thread waits for the interpreter between kernels. By default it waits 5 ms."""
 
 
 def silence(connection: nengo.Connection) -> BuildError:
@@ -72,7 +75,8 @@ class Queue:
         self._waiting: dict[nengo.Ensemble, dict[Any, System]] = {}
         self._large: list[System] = []
         self._started: list[tuple[System, Future[None]]] = []
-        self._pool = ThreadPoolExecutor(threads - 1, "hpes-build") if threads > 1 else None
+        self._pool: ThreadPoolExecutor | None = None
+        self._usual_interval = sys.getswitchinterval()
 
     def add(self, request: Request, points: np.ndarray, tuning: Callable[[], Tuning]) -> None:
         connection, solver = request.connection, request.connection.solver
@@ -106,16 +110,24 @@ class Queue:
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+            if self._usual_interval > SWITCH_INTERVAL:  # or else another build has set it
+                sys.setswitchinterval(self._usual_interval)
 
     def _start(self, ensemble: nengo.Ensemble) -> None:
         for system in self._waiting.pop(ensemble).values():
             n = system.tuning.n
-            if self._pool is None or len(system.points) * n**2 < WORTH_A_THREAD:
+            if self.threads == 1 or len(system.points) * n**2 < WORTH_A_THREAD:
                 system.solve()
             elif n >= least_squares.LARGE:
                 self._large.append(system)
             else:
-                self._started.append((system, self._pool.submit(system.solve)))
+                self._submit(system)
+
+    def _submit(self, system: System) -> None:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.threads - 1, "hpes-build")
+            sys.setswitchinterval(min(self._usual_interval, SWITCH_INTERVAL))
+        self._started.append((system, self._pool.submit(system.solve)))
 
 
 def _decoded_from(obj: Any) -> Any:

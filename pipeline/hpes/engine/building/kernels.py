@@ -25,9 +25,10 @@ lazy from hpes.engine.kernels.jit.simd import (
 STRIP = 3 * LANES
 BLOCK = 128
 """Points at a time. Their rates in one strip take 24 kB, and so stay in the nearest cache."""
+BAND = 8 * STRIP
+"""Rows that are factorised together. A square of them stays in the second cache."""
 GROUPING_EFFORT = 512
 """Of neurons × dimensions, the most that are compared to fill one group."""
-SETTLED_TOGETHER = 4
 
 
 @inline
@@ -236,6 +237,31 @@ def accumulate(
     store(highest, 0, peak)
 
 
+@inline
+def _eliminate(gram: Any, rows: int, number: int, top: int, first: int, last: int) -> None:
+    """Subtracts what rows `first` to `last` of U add to the tile at row `top` of a strip."""
+    left = offset(gram, _start(top // STRIP, rows) + first * STRIP + top % STRIP)
+    strip = offset(gram, _start(number, rows))
+    tile, above = offset(strip, top * STRIP), offset(strip, first * STRIP)
+    _add_products(tile, -1.0, left, STRIP, 1, above, None, last - first)
+
+
+@inline
+def _finish(gram: Any, pivots: Any, ridges: Any, rows: int, number: int, top: int) -> None:
+    """Turns a tile into rows of U, once all rows above it have been eliminated."""
+    left = offset(gram, _start(top // STRIP, rows) + top % STRIP)
+    strip = offset(gram, _start(number, rows))
+    for i in range(top, top + LANES):
+        row = _load_row(strip, i * STRIP)
+        for k in range(top, i):
+            row = _axpy(-left[k * STRIP + i - top], _load_row(strip, k * STRIP), row)
+        if i // STRIP == number:
+            _store_row(strip, i * STRIP, row)
+            pivots[i] = 1.0 / math.sqrt(strip[i * STRIP + i % STRIP] + ridges[i])
+        scale = pivots[i]
+        _store_row(strip, i * STRIP, (row[0] * scale, row[1] * scale, row[2] * scale))
+
+
 @Kernel
 def factorise(
     gram: InOut,
@@ -254,23 +280,19 @@ def factorise(
     `pivots` gets the reciprocals of U's diagonal. What lies above and left must be done already.
     The first `silent` neurons never fire, and so are left out.
     """
-    for turn in range((last_strip - first_strip + parts - 1) // parts):
-        number = first_strip + turn * parts
-        strip = offset(gram, _start(number, rows))
-        for top in range(max(first_row, silent), min(last_row, (number + 1) * STRIP, rows), LANES):
-            left = offset(gram, _start(top // STRIP, rows) + top % STRIP)
-            above = offset(left, silent * STRIP), offset(strip, silent * STRIP)
-            tile = offset(strip, top * STRIP)
-            _add_products(tile, -1.0, above[0], STRIP, 1, above[1], None, top - silent)
-            for i in range(top, top + LANES):
-                row = _load_row(strip, i * STRIP)
-                for k in range(top, i):
-                    row = _axpy(-left[k * STRIP + i - top], _load_row(strip, k * STRIP), row)
-                if i // STRIP == number:
-                    _store_row(strip, i * STRIP, row)
-                    pivots[i] = 1.0 / math.sqrt(strip[i * STRIP + i % STRIP] + ridges[i])
-                scale = pivots[i]
-                _store_row(strip, i * STRIP, (row[0] * scale, row[1] * scale, row[2] * scale))
+    turns = (last_strip - first_strip + parts - 1) // parts
+    for band in range(first_row // BAND * BAND, min(last_row, rows), BAND):
+        begin, end = max(band, silent), min(band + BAND, last_row, rows)
+        for k in range(silent, band, BLOCK):
+            for turn in range(turns):
+                number = first_strip + turn * parts
+                for top in range(begin, min(end, (number + 1) * STRIP), LANES):
+                    _eliminate(gram, rows, number, top, k, min(k + BLOCK, band))
+        for turn in range(turns):
+            number = first_strip + turn * parts
+            for top in range(begin, min(end, (number + 1) * STRIP), LANES):
+                _eliminate(gram, rows, number, top, begin, top)
+                _finish(gram, pivots, ridges, rows, number, top)
 
 
 @Kernel
@@ -312,39 +334,3 @@ def substitute(
                 store(x, i * width, upper)
                 store(x, (i + 1) * width, lower)
         store(explained, column - rows, squares)
-
-
-@inline
-def _izhikevich(state: Any, a: float, b: float, c: float, d: float) -> Any:
-    J, v, u, spikes = state
-    v = v + (0.04 * (v * v) + 5.0 * v + 140.0 - u + J) * 1000.0 * 0.001
-    fires = v > 29.999999999999996
-    v = where(fires, c, v)
-    u = u + a * (b * v - u) * 1000.0 * 0.001
-    return J, v, where(fires, u + d, u), where(fires, spikes + 1.0, spikes)
-
-
-@inline
-def _started(values: Any, at: int, a: float, b: float, c: float, d: float) -> Any:
-    J, zero = load(values, at), splat(values, 0.0)
-    J, v, u, _ = _izhikevich((where(J < -30.0, -30.0, J), zero, zero, zero), a, b, c, d)
-    return J, v, u, zero
-
-
-@Kernel
-def izhikevich_rate(values: InOut, n: int, a: float, b: float, d: float, c: float) -> None:
-    """Replaces each current with the spikes that it causes in the second after one step of 1 ms.
-
-    The neuron is chaotic, so every rounding is Nengo's. Four registers hide each other's latency.
-    """
-    for j in range(0, n, SETTLED_TOGETHER * LANES):
-        s0, s1 = _started(values, j, a, b, c, d), _started(values, j + LANES, a, b, c, d)
-        s2 = _started(values, j + 2 * LANES, a, b, c, d)
-        s3 = _started(values, j + 3 * LANES, a, b, c, d)
-        for _ in range(1000):
-            s0, s1 = _izhikevich(s0, a, b, c, d), _izhikevich(s1, a, b, c, d)
-            s2, s3 = _izhikevich(s2, a, b, c, d), _izhikevich(s3, a, b, c, d)
-        store(values, j, s0[3])
-        store(values, j + LANES, s1[3])
-        store(values, j + 2 * LANES, s2[3])
-        store(values, j + 3 * LANES, s3[3])

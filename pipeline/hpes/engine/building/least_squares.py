@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hpes.engine.building import kernels
-from hpes.engine.building.kernels import BLOCK, STRIP
+from hpes.engine.building.kernels import BAND, BLOCK, STRIP
 from hpes.engine.building.tuning import Tuning
 from hpes.engine.kernels.jit import LANES
 
@@ -18,7 +18,6 @@ PRODUCTS_A_CALL = 2**33
 """About a tenth of a second, so that Ctrl-C is noticed."""
 RATES_AT_ONCE = 2**18
 """For neuron types whose rates NumPy computes."""
-STRIPS_A_ROUND = 8
 
 
 class Silent(ValueError):
@@ -65,7 +64,7 @@ class NormalEquations:
         def above_the_diagonal(part: int) -> None:
             kernels.factorise(*common, 0, first * STRIP, first + part, last, threads)
 
-        stride = STRIPS_A_ROUND * threads if rows >= LARGE else self._strips
+        stride = BAND // STRIP * threads if rows >= LARGE else self._strips
         for first, last in pairwise([*range(0, self._strips, stride), self._strips]):
             if first:
                 self._in_parts(above_the_diagonal)

@@ -1,7 +1,7 @@
 """Nengo's own build functions, run with quicker helpers. Nengo itself is not changed."""
 
 from functools import cache
-from types import FunctionType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 import nengo
@@ -17,14 +17,19 @@ from hpes.engine.building.tracing import traced
 from hpes.engine.building.tuning import LIF, Curve, calibrated
 
 MODULES = connection, ensemble, network, neurons, node, probe, processes, transforms
+_AS_IMPORTED = {m: {name: v for name, v in vars(m).items() if callable(v)} for m in MODULES}
+_WAS_UNPATCHED = all(
+    internals.home(value).partition(".")[0] in ("", "nengo", "collections", "contextlib")
+    for names in _AS_IMPORTED.values()
+    for value in names.values()
+)
 _NUMBERS = frozenset({float, int, np.float64})
 
 
 def apply() -> bool:
     """Not in Nengo's lower precisions, nor if someone has patched its builder."""
-    functions = (v for m in MODULES for v in vars(m).values() if isinstance(v, FunctionType))
-    homes = {internals.home(function).partition(".")[0] for function in functions}
-    return homes <= {"nengo", "collections", "contextlib"} and nengo.rc.float_dtype == np.float64
+    is_as_imported = all(names.items() <= vars(m).items() for m, names in _AS_IMPORTED.items())
+    return _WAS_UNPATCHED and is_as_imported and nengo.rc.float_dtype == np.float64
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 from nengo.exceptions import ValidationError
 from nengo.neurons import NeuronType
 
-from hpes.engine.building import kernels
+from hpes.engine.building import izhikevich
 from hpes.engine.building.internals import home
 from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.neurons import lif_rate
@@ -56,14 +56,14 @@ class Curve:
         if self.kind not in (LIF, IZHIKEVICH):
             return neuron.rates(x, gain, bias)
         current = neuron.current(x, gain, bias)
-        values = np.zeros(current.size + kernels.SETTLED_TOGETHER * LANES)
+        values = np.zeros(current.size + izhikevich.SETTLED_TOGETHER * LANES)
         rates = values[: current.size].reshape(current.shape)
         rates[...] = current
         if self.kind == LIF:
             lif_rate(values, values, current.size, neuron.tau_rc, neuron.tau_ref, neuron.amplitude)
         else:
             recovery = neuron.tau_recovery, neuron.coupling, neuron.reset_recovery
-            kernels.izhikevich_rate(values, current.size, *recovery, neuron.reset_voltage)
+            izhikevich.settled_rate(values, current.size, *recovery, neuron.reset_voltage)
         return rates
 
 
