@@ -9,10 +9,11 @@ import hashlib
 import math
 import multiprocessing
 import pickle
+import resource
 import statistics
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,33 +34,33 @@ class Row(NamedTuple):
     probes: float
 
 
-def files(paths: list[Path]) -> Iterator[Path]:
-    for path in paths:
-        found = sorted([*path.rglob("*.py"), *path.rglob("*.ipynb")]) if path.is_dir() else [path]
-        for file in found:
-            if ".ipynb_checkpoints" not in file.parts and b"nengo" in file.read_bytes():
-                yield file.resolve()
+def files(path: Path) -> Iterator[Path]:
+    found = sorted([*path.rglob("*.py"), *path.rglob("*.ipynb")]) if path.is_dir() else [path]
+    for file in found:
+        if ".ipynb_checkpoints" not in file.parts and b"nengo" in file.read_bytes():
+            yield file.resolve()
 
 
-def measure(path: Path, back_end: str, turns: list[dict]) -> list[Run]:
+def measure(path: Path, back_end: str, turns: list[dict], limit: int) -> list[Run]:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["scripts_runner"])
-    with ProcessPoolExecutor(1, context) as process:
+    limits = resource.RLIMIT_CPU, (limit, limit)
+    with ProcessPoolExecutor(1, context, resource.setrlimit, limits) as process:
         return [process.submit(execute, path, back_end, **turn).result() for turn in turns]
 
 
-def reference(path: Path, turns: int, keep: Path | None) -> list[Run]:
+def reference(path: Path, turns: int, limit: int, keep: Path | None) -> list[Run]:
     """Nengo's runs, which take nearly all the time, and so can be kept for the next."""
     if keep is None:
-        return measure(path, "nengo", [{}] * turns)
+        return measure(path, "nengo", [{}] * turns, limit)
     kept = keep / f"{path.stem}-{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}.pickle"
     if not kept.exists():
         keep.mkdir(parents=True, exist_ok=True)
-        kept.write_bytes(pickle.dumps(reference(path, turns, None)))
+        kept.write_bytes(pickle.dumps(reference(path, turns, limit, None)))
     return pickle.loads(kept.read_bytes())
 
 
-def best(turns: tuple[Simulation, ...]) -> Simulation:
+def best(turns: list[Simulation]) -> Simulation:
     return min(turns, key=lambda simulation: simulation.whole)
 
 
@@ -71,9 +72,16 @@ def difference(expected: list[np.ndarray], found: list[np.ndarray]) -> float:
     return float(np.nan_to_num(shares, nan=math.inf).max(initial=0))
 
 
-def compare(path: Path, turns: int, keep: Path | None) -> Iterator[Row]:
-    theirs = reference(path, turns, keep)
-    ours = measure(path, "hpes", [*[{}] * turns, {"time_own": True}, {"dtype": "float64"}])
+def compare(path: Path, turns: int, limit: int, keep: Path | None) -> Iterator[Row]:
+    theirs = []
+    try:
+        theirs = reference(path, turns, limit, keep)
+        ways = [*[{}] * turns, *[{"time_own": True}] * turns, {"dtype": "float64"}]
+        ours = measure(path, "hpes", ways if theirs[0].simulations else [], limit)
+    except BrokenExecutor:
+        label = "hpes" if theirs else "Nengo"
+        print(f"{path.name} is left out: on {label} it crashed or passed --limit", file=sys.stderr)
+        return
     for label, runs in ("Nengo", theirs), ("hpes", ours):
         for error in dict.fromkeys(error for run in runs for error in run.errors):
             print(f"{path.name}, on {label}: {error}", file=sys.stderr)
@@ -82,9 +90,13 @@ def compare(path: Path, turns: int, keep: Path | None) -> Iterator[Row]:
         print(f"{path.name} is left out: its runs differ in their simulations", file=sys.stderr)
         return
     for index in range(counts.pop()):
-        slow = tuple(run.simulations[index] for run in theirs)
-        *quick, timed, exact = (run.simulations[index] for run in ours)
-        nengo, hpes = best(slow), best(tuple(quick))
+        slow, quick = ([run.simulations[index] for run in runs] for runs in (theirs, ours))
+        nengo, hpes, timed, exact = (
+            best(slow),
+            best(quick[:turns]),
+            best(quick[turns:-1]),
+            quick[-1],
+        )
         own = timed.whole * timed.own / timed.elapsed
         ratios = {
             "Build": nengo.build / hpes.build,
@@ -124,8 +136,8 @@ def show(row: Row) -> None:
     line(row.name, *sizes, *seconds, *map(times, row.ratios.values()), *differences)
 
 
-def summarise(rows: list[Row]) -> None:
-    header(f"{len(rows)} simulations", "Median", "Worst", "Which")
+def summarise(title: str, rows: list[Row]) -> None:
+    header(f"{title}: {len(rows)} simulations", "Median", "Worst", "Which")
     for name in rows[0].ratios:
         ratios = {row.name: row.ratios[name] for row in rows if not math.isnan(row.ratios[name])}
         if ratios:
@@ -142,18 +154,28 @@ def main() -> None:
     parser.add_argument("paths", nargs="+", type=Path, help="files, or folders of them")
     parser.add_argument("--turns", type=int, default=2, help="runs on each simulator")
     parser.add_argument("--keep", type=Path, help="a folder in which Nengo's runs are kept")
+    parser.add_argument("--limit", type=int, default=1800, help="CPU seconds for a file's turns")
     arguments = parser.parse_args()
-    rows: list[Row] = []
-    for path in files(arguments.paths):
-        for row in compare(path, arguments.turns, arguments.keep):
-            if not rows:
-                costs = "Neurons", "Steps", "Build, ms", "Run, ms"
-                header("Simulation", *costs, *row.ratios, "Weights differ", "Probes differ")
-            rows.append(row)
-            show(row)
-    if not rows:
+    for path in arguments.paths:
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+    everything: list[Row] = []
+    by_path: dict[str, list[Row]] = {}
+    for path in arguments.paths:
+        for file in files(path):
+            for row in compare(file, arguments.turns, arguments.limit, arguments.keep):
+                if not everything:
+                    costs = "Neurons", "Steps", "Build, ms", "Run, ms"
+                    header("Simulation", *costs, *row.ratios, "Weights differ", "Probes differ")
+                everything.append(row)
+                by_path.setdefault(str(path), []).append(row)
+                show(row)
+    if not everything:
         sys.exit("No simulation was found.")
-    summarise(rows)
+    for title, rows in by_path.items():
+        summarise(title, rows)
+    if len(by_path) > 1:
+        summarise("All", everything)
 
 
 if __name__ == "__main__":
