@@ -9,7 +9,7 @@ import hashlib
 import math
 import multiprocessing
 import pickle
-import resource
+import signal
 import statistics
 import sys
 from collections.abc import Iterator
@@ -44,8 +44,8 @@ def files(path: Path) -> Iterator[Path]:
 def measure(path: Path, back_end: str, turns: list[dict], limit: int) -> list[Run]:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["scripts_runner"])
-    limits = resource.RLIMIT_CPU, (limit, limit)
-    with ProcessPoolExecutor(1, context, resource.setrlimit, limits) as process:
+    # The limit is by the clock, since one on CPU time makes Linux count that in 4 ms ticks.
+    with ProcessPoolExecutor(1, context, signal.alarm, (limit,)) as process:
         return [process.submit(execute, path, back_end, **turn).result() for turn in turns]
 
 
@@ -76,8 +76,9 @@ def compare(path: Path, turns: int, limit: int, keep: Path | None) -> Iterator[R
     theirs = []
     try:
         theirs = reference(path, turns, limit, keep)
-        ways = [*[{}] * turns, *[{"time_own": True}] * turns, {"dtype": "float64"}]
-        ours = measure(path, "hpes", ways if theirs[0].simulations else [], limit)
+        if ours := theirs[0].simulations and measure(path, "hpes", [{}] * turns, limit):
+            others = [*[{"time_own": True}] * turns, {"dtype": "float64"}]
+            ours += measure(path, "hpes", others, limit)  # afresh, since later turns run faster
     except BrokenExecutor:
         label = "hpes" if theirs else "Nengo"
         print(f"{path.name} is left out: on {label} it crashed or passed --limit", file=sys.stderr)
@@ -154,7 +155,9 @@ def main() -> None:
     parser.add_argument("paths", nargs="+", type=Path, help="files, or folders of them")
     parser.add_argument("--turns", type=int, default=2, help="runs on each simulator")
     parser.add_argument("--keep", type=Path, help="a folder in which Nengo's runs are kept")
-    parser.add_argument("--limit", type=int, default=1800, help="CPU seconds for a file's turns")
+    parser.add_argument(
+        "--limit", type=int, default=1800, help="seconds for a file on one simulator"
+    )
     arguments = parser.parse_args()
     for path in arguments.paths:
         if not path.exists():
