@@ -1,22 +1,19 @@
-"""The networks that the engine is timed on, each with the speed-up that it should reach."""
+"""The networks that the engine is timed on."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import nengo
 import nengo_spa as spa
+import numba
 import numpy as np
 
 import hpes
 import hpes.tasks
 
 PAPER_BINDING = {"protocol": "paper", "learning_rate": 2.379e-3, "supervision_ratio": 0.7252}
-
-
-class Case(NamedTuple):
-    make: Callable[[], nengo.Network]
-    target: int | None
 
 
 def signal(dimensions: int) -> nengo.Node:
@@ -38,7 +35,9 @@ def paper_binding(stock: bool = False) -> nengo.Network:
 
 
 def full_weights(rule: str, n_pre: int, n_post: int) -> nengo.Network:
-    rules = {"hPES": hpes.HPES(0.15 / n_pre), "PES": nengo.PES(1e-4), "BCM": nengo.BCM(1e-14)}
+    mask = np.random.default_rng(1).random((n_post, n_pre)) < 0.5 if "mask" in rule else None
+    rules = {"PES": nengo.PES(1e-4), "BCM": nengo.BCM(1e-14)}
+    rule_type = rules.get(rule) or hpes.HPES(0.15 / n_pre, mask=mask)
     weights = np.random.default_rng(0).uniform(-1e-2, 1e-2, (n_post, n_pre)) / n_pre**0.5
     with nengo.Network(seed=0) as network:
         stimulus = signal(3)
@@ -48,11 +47,31 @@ def full_weights(rule: str, n_pre: int, n_post: int) -> nengo.Network:
         nengo.Connection(stimulus, error, transform=-1)
         nengo.Connection(post, error)
         learned = nengo.Connection(
-            pre.neurons, post.neurons, transform=weights, learning_rule_type=rules[rule]
+            pre.neurons, post.neurons, transform=weights, learning_rule_type=rule_type
         )
         if rule != "BCM":
             nengo.Connection(error, learned.learning_rule)
         nengo.Probe(error, synapse=0.01, sample_every=0.01)
+    return network
+
+
+def probed_weights(sample_every: float | None) -> nengo.Network:
+    with full_weights("hPES", 151, 77) as network:
+        learned = next(c for c in network.connections if c.learning_rule)
+        nengo.Probe(learned, "weights", sample_every=sample_every)
+    return network
+
+
+def force(n: int) -> nengo.Network:
+    """A recurrent pool learns to make a rhythm, by recursive least squares."""
+    with nengo.Network(seed=0) as network:
+        pool, output = nengo.Ensemble(n, 2), nengo.Node(size_in=1)
+        learned = nengo.Connection(pool[0], output, transform=0, learning_rule_type=nengo.RLS())
+        nengo.Connection(pool, pool, transform=[[1, 1], [-1, 1]], synapse=0.1)
+        nengo.Connection(output, pool[0], transform=0.1)
+        nengo.Connection(output, learned.learning_rule)
+        nengo.Connection(signal(1), learned.learning_rule, transform=-1)
+        nengo.Probe(output)
     return network
 
 
@@ -133,14 +152,26 @@ def closed_loop() -> nengo.Network:
     return network
 
 
-def python_only() -> nengo.Network:
-    """The engine's worst case: nothing in it has a kernel."""
-    with nengo.Network(seed=0) as network:
-        stimulus = nengo.Node(np.sin)
-        array = nengo.networks.EnsembleArray(50, 16, neuron_type=nengo.Izhikevich())
-        nengo.Connection(stimulus, array.input, transform=np.ones((16, 1)), synapse=None)
-        nengo.Probe(array.output, synapse=nengo.Triangle(0.01))
+def stimulus_node(function: Callable[[float], float]) -> nengo.Network:
+    with recurrent([[1.0]]) as network:
+        nengo.Connection(nengo.Node(function), network.ensembles[0], transform=0.1)
     return network
+
+
+def wave(t: float) -> float:
+    return math.sin(6 * t)
+
+
+def array_of(neuron_type: nengo.neurons.NeuronType, synapse: Any = 0.01) -> nengo.Network:
+    with nengo.Network(seed=0) as network:
+        array = nengo.networks.EnsembleArray(50, 16, neuron_type=neuron_type)
+        nengo.Connection(signal(16), array.input, synapse=None)
+        nengo.Probe(array.output, synapse=synapse)
+    return network
+
+
+class OwnLIF(nengo.LIF):
+    """A subclass has no kernel."""
 
 
 def fixed_weights(n: int) -> nengo.Network:
@@ -155,21 +186,35 @@ def fixed_weights(n: int) -> nengo.Network:
 
 SIZES = [(50, 50), (151, 77), (333, 167), (600, 300), (1601, 799), (5000, 2500)]
 
-CASES = {
-    "Paper's binding, hPES": Case(paper_binding, 100),
-    "Paper's binding, PES + BCM": Case(partial(paper_binding, stock=True), 100),
+LEARNING: dict[str, Callable[[], nengo.Network]] = {
+    "Paper's binding, hPES": paper_binding,
+    "Paper's binding, PES + BCM": partial(paper_binding, stock=True),
     **{
-        f"{rule}, {n_pre} × {n_post} weights": Case(partial(full_weights, rule, n_pre, n_post), 100)
+        f"{rule}, {n_pre} × {n_post} weights": partial(full_weights, rule, n_pre, n_post)
         for rule in ("hPES", "PES", "BCM")
         for n_pre, n_post in SIZES
     },
-    "Decoder PES": Case(decoder_pes, 30),
-    "Voja": Case(voja, 30),
-    "Integrator": Case(partial(recurrent, [[1.0]]), 30),
-    "Oscillator": Case(partial(recurrent, [[1.0, 1.0], [-1.0, 1.0]]), 30),
-    "CircularConvolution, 64-D": Case(partial(convolution, 64), 10),
-    "nengo_spa basal ganglia, 64-D": Case(action_selection, 10),
-    "Loop through a Python node": Case(closed_loop, 5),
-    "Fixed 3000 × 3000 weights": Case(partial(fixed_weights, 3000), None),
-    "Izhikevich neurons, no kernels": Case(python_only, None),
+    "hPES with a mask, 600 × 300 weights": partial(full_weights, "mask", 600, 300),
+    "hPES, 151 × 77 weights, probed every 10 ms": partial(probed_weights, 0.01),
+    "Decoder PES": decoder_pes,
+    "Voja": voja,
+    "RLS, 200 neurons": partial(force, 200),
+    "RLS, 1000 neurons": partial(force, 1000),
 }
+FIXED: dict[str, Callable[[], nengo.Network]] = {
+    "Integrator": partial(recurrent, [[1.0]]),
+    "Oscillator": partial(recurrent, [[1.0, 1.0], [-1.0, 1.0]]),
+    "CircularConvolution, 64-D": partial(convolution, 64),
+    "nengo_spa basal ganglia, 64-D": action_selection,
+    "Fixed 3000 × 3000 weights": partial(fixed_weights, 3000),
+    "Loop through a Python node": closed_loop,
+    "Integrator with a Python stimulus": partial(stimulus_node, wave),
+    "Integrator with a Numba stimulus": partial(stimulus_node, numba.njit(wave)),
+    "800 Izhikevich neurons": partial(array_of, nengo.Izhikevich()),
+    "800 Poisson neurons": partial(array_of, nengo.PoissonSpiking(nengo.LIFRate())),
+    "800 stochastic neurons": partial(array_of, nengo.StochasticSpiking(nengo.LIFRate())),
+    "800 sigmoid neurons": partial(array_of, nengo.Sigmoid()),
+    "800 tanh neurons": partial(array_of, nengo.Tanh()),
+    "800 neurons and a synapse without kernels": partial(array_of, OwnLIF(), nengo.Triangle(0.01)),
+}
+CASES = LEARNING | FIXED

@@ -3,6 +3,8 @@
 import nengo
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import hpes
@@ -54,6 +56,27 @@ def test_float32_and_float64_learn_alike_over_seeds():
     differences = [late_error(seed, "float32") - late_error(seed, "float64") for seed in range(12)]
     low, high = stats.ttest_1samp(differences, 0).confidence_interval(0.999)
     assert -0.02 < low <= 0 <= high < 0.02
+
+
+@settings(max_examples=15)
+@given(st.integers(64, 300), st.integers(64, 150))
+def test_large_matrices_are_rounded_only_where_neurons_take_part(n, n_in):
+    matrix = np.random.default_rng(0).normal(size=(n, n_in))
+    with nengo.Network(seed=0) as network:
+        stimulus = nengo.Node(nengo.processes.WhiteNoise(scale=False, seed=0), size_out=n_in)
+        pool = nengo.Ensemble(n, n_in, neuron_type=nengo.RectifiedLinear(), n_eval_points=20)
+        decoded, exact, rounded = (nengo.Node(size_in=size) for size in (n_in, n, n))
+        nengo.Connection(stimulus, pool)
+        nengo.Connection(pool, decoded)
+        nengo.Connection(stimulus, exact, transform=matrix)
+        nengo.Connection(decoded, rounded, transform=matrix)
+        probes = nengo.Probe(exact), nengo.Probe(pool.neurons, "input"), nengo.Probe(rounded)
+    with nengo.Simulator(network, progress_bar=False) as reference:
+        reference.run_steps(10)
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        sim.run_steps(10)
+    errors = [abs(sim.data[p] - reference.data[p]).max() / reference.data[p].std() for p in probes]
+    assert errors[0] < 1e-13 and 1e-9 < errors[1] < 1e-5 and errors[2] < 1e-4
 
 
 def test_learning_that_pauses_for_whole_windows_matches_nengo():

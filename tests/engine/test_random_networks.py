@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hpes
-from hpes.engine.compiling import ordering, phases
+from hpes.engine.compiling import linear, ordering, phases
 from hpes.engine.compiling.learning.forms import Form
 from hpes.engine.compiling.learning.rls import SymmetricMatrix
 from hpes.engine.kernels.jit.kernel import KERNELS
@@ -82,12 +82,13 @@ def test_reset_forgets_all_that_nengo_forgets(seed):
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
 def test_threads_change_no_bit(seed, monkeypatch):
+    monkeypatch.setattr(linear, "LARGE", 0)
     network = RandomNetwork(seed).network
     expected = run(hpes.Simulator(network, progress_bar=False, threads=1), STEPS)
     for limit in "SMALLEST_STEP", "SMALLEST_PHASE", "SMALLEST_TASK":
         monkeypatch.setattr(phases, limit, 0)
     monkeypatch.setattr(phases, "LONGEST_CHAIN", 5000)
-    monkeypatch.setattr(phases, "COLUMNS", 16)
+    monkeypatch.setattr(phases, "COLUMNS", 64)
     sim = hpes.Simulator(network, progress_bar=False, threads=3)
     assert sim._program.team.size > 1
     assert_identical(run(sim, STEPS), expected)
@@ -113,8 +114,9 @@ def test_a_pickled_simulator_carries_on_exactly():
     assert_identical(run(copy, 70), run(sim, 70))
 
 
-def test_the_networks_reach_every_kernel_and_every_form_of_learning():
+def test_the_networks_reach_every_kernel_and_every_form_of_learning(monkeypatch):
     """Otherwise the tests above would say less than they seem to."""
+    monkeypatch.setattr(linear, "LARGE", 0)
     kernels, forms = set(), set()
     for seed in SEEDS:
         with hpes.Simulator(RandomNetwork(seed).network, progress_bar=False) as sim:

@@ -16,17 +16,17 @@ from nengo.utils.simulator import operator_dependency_graph
 from numpy.typing import DTypeLike
 
 from hpes.engine.building import Origins, build, new_model
-from hpes.engine.files import checkpoints
-from hpes.engine.files.archives import Arrays, StrPath
-from hpes.engine.files.snapshots import Snapshots, owner_of
-from hpes.engine.files.weights import LearnedWeights, export
 from hpes.engine.progress import tracked
-from hpes.engine.running.explanation import Explanation, explain
 from hpes.engine.running.probes import Data
 from hpes.engine.running.program import Program
 from hpes.engine.running.runner import Runner
 from hpes.errors import UserError
 from hpes.machine import default_threads
+lazy from hpes.engine.files import checkpoints
+lazy from hpes.engine.files.archives import Arrays, StrPath
+lazy from hpes.engine.files.snapshots import Snapshots, owner_of
+lazy from hpes.engine.files.weights import LearnedWeights, export
+lazy from hpes.engine.running.explanation import Explanation, explain
 
 _CLOSED = "Simulator cannot run because it is closed."
 

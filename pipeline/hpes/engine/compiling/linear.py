@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from nengo.builder import Signal
+from nengo.builder.neurons import SimNeurons
 from nengo.builder.operator import Copy, DotInc, ElementwiseInc, Reset, SparseDotInc
 
 from hpes.engine.compiling.context import (
@@ -17,6 +18,11 @@ from hpes.engine.compiling.context import (
 from hpes.engine.compiling.instructions import FLOAT64, Block, Scatter, Slice, padded
 from hpes.engine.kernels import matrices, vectors
 from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.matrices import PANEL
+
+LARGE = 4096
+"""With fewer entries, a matrix stays in the cache, and gains little from a lower precision."""
+SHORT_ROW = 512
 
 
 def lower_reset(context: Context, op: Reset) -> None:
@@ -66,10 +72,8 @@ def lower_dot(context: Context, op: DotInc) -> None:
     n, n_in = matrix.shape
     neurons = context.neurons_behind(signal)
     long_rows = n < LANES < n_in and not (neurons is not None and neurons.spiking)
-    if not long_rows and context.is_constant(matrix):
-        x, dtype = context.read(signal), weight_dtype(context, n, signal)
-        active = context.active(signal, x)
-        context.accumulate(op.Y, lambda y: add_fixed_product(context, y, matrix, x, active, dtype))
+    if context.is_constant(matrix) and (not long_rows or _is_short_row(matrix)):
+        context.accumulate(op.Y, lambda y: _add_fixed_dot(context, y, op))
         return
     row_stride, stride = matrix.elemstrides
     if n_in > 1 and stride != 1:
@@ -78,6 +82,53 @@ def lower_dot(context: Context, op: DotInc) -> None:
     context.accumulate(
         op.Y, lambda y: context.emit(matrices.matvec_row_major, y, rows, row_stride, x, n_in, n)
     )
+
+
+def _add_fixed_dot(context: Context, y: Block, op: DotInc) -> None:
+    (n, n_in), x = op.A.shape, context.read(op.X)
+    if n_in == 1:
+        context.emit(vectors.add_scaled, y, y, x, context.read(op.A), n)
+    elif _is_short_row(op.A):
+        context.emit(matrices.dot, y, y, context.read(op.A), x, n_in)
+    elif n >= PANEL and n_in > 3 and _can_be_rounded(context, op):
+        size = -(-n // PANEL) * PANEL * n_in
+        panels = context.derived(op.A, size, _fill_panels, context.dtype)
+        scratch = Block(PANEL + n_in, dtype=context.dtype)
+        context.emit(matrices.matvec_panels, y, y, panels, x, n_in, n, scratch)
+    else:
+        dtype = weight_dtype(context, n, op.X)
+        add_fixed_product(context, y, op.A, x, context.active(op.X, x), dtype)
+
+
+def _is_short_row(matrix: Signal) -> bool:
+    return matrix.shape[0] == 1 and matrix.shape[1] <= SHORT_ROW
+
+
+def _can_be_rounded(context: Context, op: DotInc) -> bool:
+    """Whether a product with a vector, and not with spikes, takes the simulator's lower precision.
+
+    Arithmetic that no neuron has a part in stays exact.
+    """
+    if context.dtype == FLOAT64 or op.A.size < LARGE or context.neurons_behind(op.X) is not None:
+        return False
+    if any(isinstance(user, SimNeurons) for user in context.users[op.Y.base]):
+        return True
+    seen, unread = set(), [op.X.base]
+    while unread:
+        for writer in context.writers.get(unread.pop(), ()):
+            if isinstance(writer, SimNeurons):
+                return True
+            if writer not in seen:
+                seen.add(writer)
+                unread += [signal.base for signal in writer.reads]
+    return False
+
+
+def _fill_panels(values: np.ndarray, matrix: np.ndarray) -> None:
+    panels = values.reshape(-1, matrix.shape[1], PANEL).swapaxes(1, 2)
+    whole, rest = divmod(len(matrix), PANEL)
+    panels[:whole] = matrix[: whole * PANEL].reshape(whole, *panels.shape[1:])
+    panels[whole:, :rest] = matrix[whole * PANEL :]
 
 
 def add_fixed_product(

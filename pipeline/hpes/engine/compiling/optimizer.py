@@ -26,8 +26,11 @@ def propagate_copies(step: list[Instruction], zeros: Block) -> None:
     copied = origin.keys()
     for index, instruction in enumerate(step):
         if type(instruction) is Scatter:
-            source = instruction.reads[0]
+            source, target = instruction.reads
             instruction.reads[0] = origin.get(source, source)
+            if origin.get(target) is zeros and instruction.targets == range(target.size):
+                instruction.inc = False
+                del instruction.reads[1]
         elif type(instruction) is Call and not copied.isdisjoint(instruction.reads):
             instruction = step[index] = _from_origins(instruction, origin, zeros)
 

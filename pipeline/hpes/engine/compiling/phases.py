@@ -21,7 +21,7 @@ SMALLEST_TASK = 100_000
 LONGEST_CHAIN = 1_000_000
 TASKS_FOR_EACH_THREAD = 8
 COLUMNS = 320
-"""A wide product is split in multiples of this, which are whole tiles."""
+"""A wide product is split in multiples of this, which are whole tiles and panels."""
 
 
 def plan(step: list[Instruction], threads: int, zeros: Block) -> list[Phase]:
@@ -79,18 +79,22 @@ def _levels(calls: list[Any], work: dict[Any, int], threads: int) -> list[Phase]
 
 def _split(call: Call, threads: int) -> list[Call]:
     """A product as several, each for some of its outputs."""
-    if call.kernel not in (matrices.matvec, matrices.matvec_float32):
+    kernel, arguments = call.kernel, call.arguments
+    if kernel not in (matrices.matvec, matrices.matvec_float32, matrices.matvec_panels):
         return [call]
-    y, base, matrix, stride, x, active, n, *scratch = call.arguments
+    is_paneled = kernel is matrices.matvec_panels
+    # Each takes `y`, `base` and `matrix` first. Its own scratch follows `n`.
+    y, base, matrix, at = *arguments[:3], 5 if is_paneled else 6
+    n, column_size = arguments[at], arguments[4] if is_paneled else 1
     width = COLUMNS * -(-n // (COLUMNS * threads))
     parts = []
     for first in range(0, n, width):
-        slices = [Slice(block, first) for block in (y, base, matrix)]
-        own = [Block(scratch[0].size, dtype=scratch[0].dtype), scratch[1]] if scratch else []
-        arguments = [*slices, stride, x, active, min(width, n - first), *own]
-        parts.append(Call(call.kernel, arguments, call.owner))
+        slices = Slice(y, first), Slice(base, first), Slice(matrix, first * column_size)
+        own = [Block(each.size, dtype=each.dtype) for each in arguments[at + 1 : at + 2]]
+        rest = *arguments[3:at], min(width, n - first), *own, *arguments[at + 2 :]
+        parts.append(Call(kernel, (*slices, *rest), call.owner))
         # Together the parts overwrite `y`, so its old value need not be kept.
-        parts[-1].reads, parts[-1].writes = call.reads, [y, *own[:1]]
+        parts[-1].reads, parts[-1].writes = call.reads, [y, *own]
     return parts
 
 

@@ -14,6 +14,7 @@ lazy from hpes.engine.kernels.jit.native import (
     call_kernel,
     integers_at,
     nanoseconds,
+    preemptions,
     sched_yield,
     usleep,
 )
@@ -107,17 +108,20 @@ def _walk(control: In, rows: In, first: int, end: int) -> None:
 
 @inline
 def _time_step(control: InOut, rows: In, length: int, costs: InOut) -> None:
-    """Adds each call's time to `costs`, for as many steps as this one stands for."""
-    weight, started = max(control[TIMING_PERIOD], 1), nanoseconds()
+    """Adds each call's time to `costs[:length]`, for as many steps as this one stands for."""
+    weight, times, switches = max(control[TIMING_PERIOD], 1), offset(costs, length), preemptions()
+    started = nanoseconds()
     before = nanoseconds()
     overhead = min(before - started, 100)
     for row in range(length):
         call_kernel(rows[2 * row], rows[2 * row + 1])
         after = nanoseconds()
-        costs[row] += weight * max(after - before - overhead, 1)
-        before = after
+        times[row], before = max(after - before - overhead, 1), after
         if control[FAILED]:
             return
+    if preemptions() == switches or weight == 1:  # else another program's turn would be multiplied
+        for row in range(length):
+            costs[row] += weight * times[row]
     # Timing may take half a percent of the run. The first steps are cold, so they count for little.
     period = min(200 * length * overhead // (before - started + 1) + 1, LONGEST_TIMING_PERIOD)
     period = max(period, TEAM_TIMING_PERIOD) if control[TEAM_LENGTH] else period

@@ -4,7 +4,7 @@ A matrix is kept transposed, as one padded row for each input, so that the few n
 select whole rows. A list of active rows is its length, followed by their indices.
 """
 
-from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit import AHEAD, LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
 lazy from hpes.engine.kernels.jit.simd import (
     append_lanes,
@@ -14,12 +14,18 @@ lazy from hpes.engine.kernels.jit.simd import (
     load,
     load_doubles,
     offset,
+    prefetch,
     splat,
     store,
     total,
     where,
 )
 lazy from hpes.engine.kernels.jit.tiles import TILE, add_tile
+
+PANEL = 64
+"""The outputs that `matvec_panels` sums at once: four registers of float32."""
+SMALLEST_FACTOR = 1e-25
+"""Smaller inputs count as zero: their products would be denormal in float32, and slow."""
 
 
 @inline
@@ -61,6 +67,42 @@ def matvec_float32(
     """As `matvec`, for a float32 matrix."""
     add_rows(sums, zeros, matrix, stride, x, active, n)
     add_widened(y, base, sums, n)
+
+
+@Kernel
+def matvec_panels(y: Out, base: In, matrix: In, x: In, n_in: int, n: int, scratch: Out) -> None:
+    """As `matvec_float32` with every row active, for a matrix that is read from start to end.
+
+    It holds each row's part for the first PANEL outputs, then for the next, and so on.
+    """
+    factors, width = offset(scratch, PANEL), lanes(matrix)
+    for i in range(0, n_in, LANES):
+        store(factors, i, where(abs(load(x, i)) < SMALLEST_FACTOR, 0.0, load(x, i)))
+    for first in range(0, n, PANEL):
+        a = b = c = d = splat(matrix, 0.0)
+        for i in range(n_in):
+            row = offset(matrix, first * n_in + i * PANEL)
+            for j in range(0, PANEL, width):
+                prefetch(row, j + 2 * AHEAD)
+            a = fma(factors[i], load(row, 0), a)
+            b = fma(factors[i], load(row, width), b)
+            c = fma(factors[i], load(row, 2 * width), c)
+            d = fma(factors[i], load(row, 3 * width), d)
+        store(scratch, 0, a)
+        store(scratch, width, b)
+        store(scratch, 2 * width, c)
+        store(scratch, 3 * width, d)
+        add_widened(offset(y, first), offset(base, first), scratch, min(PANEL, n - first))
+
+
+@Kernel
+def dot(y: Out, base: In, row: In, x: In, n_in: int) -> None:
+    """As `matvec`, for one output. Reading the whole row is quicker than picking from it."""
+    sums = splat(y, 0.0)
+    for i in range(0, n_in, LANES):
+        prefetch(row, i + AHEAD)
+        sums = fma(load(row, i), load(x, i), sums)
+    store(y, 0, load(base, 0) + where(first_lanes(1), total(sums), 0.0))
 
 
 @Kernel

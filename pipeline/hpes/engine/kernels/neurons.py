@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpes.engine.kernels.filters import NEGLIGIBLE
-from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit import AHEAD, LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
 lazy from hpes.engine.kernels.jit.native import call_for_double, lgamma
 lazy from hpes.engine.kernels.jit.simd import (
@@ -17,6 +17,7 @@ lazy from hpes.engine.kernels.jit.simd import (
     load,
     offset,
     power_of_two,
+    prefetch,
     scaled_towards,
     splat,
     store,
@@ -50,6 +51,8 @@ def lif(
     """
     count = 0
     for j in range(0, n, LANES):
+        prefetch(voltage, j + AHEAD)
+        prefetch(hold, j + AHEAD)
         J, v = load(current, j), load(voltage, j)
         held = load(hold, j) * leak
         held = where(held < leak, leak, held)

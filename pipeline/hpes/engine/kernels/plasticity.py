@@ -9,6 +9,8 @@ except at s = 0, which carries the trace over. Then, at step k of the window, ex
 
 W₀ is the sum of two matrices. Spikes read `high`; `low` gathers what is too small to change
 `high`, so that a very small learning rate still learns in float32.
+
+`mask` multiplies every change. Where all synapses learn it is one row of ones, with a stride of 0.
 """
 
 from hpes.engine.kernels.jit import LANES
@@ -48,6 +50,14 @@ def sum_backwards(sums: Out, drives: In, steps: int, stride: int, decay: float) 
 
 
 @inline
+def list_kicks(kicked: Out, own_kicks: In, steps: int) -> None:
+    """The steps before `steps` at which a neuron's trace was kicked."""
+    list_nonzero(kicked, own_kicks, steps)
+    while kicked[0] and kicked[kicked[0]] >= steps:
+        kicked[0] -= 1
+
+
+@inline
 def fold(
     high: InOut,
     low: InOut,
@@ -56,6 +66,8 @@ def fold(
     kicked: Out,
     sums: Out,
     zeros: In,
+    mask: In,
+    mask_stride: int,
     n_pre: int,
     stride: int,
     window: int,
@@ -75,7 +87,8 @@ def fold(
             for j in range(0, n, lanes(high)):
                 prefetch(high_row, stride + j)  # arrives while the next row's sums are made
                 prefetch(low_row, stride + j)
-                before, change = load(high_row, j), load(low_row, j) + load(sums, j)
+                learns, before = load(mask, i * mask_stride + first + j), load(high_row, j)
+                change = fma(learns, load(sums, j), load(low_row, j))
                 after = before + change
                 store(high_row, j, after)
                 store(low_row, j, change - (after - before))
@@ -104,6 +117,8 @@ def advance(
     kicked: Out,
     sums: Out,
     zeros: In,
+    mask: In,
+    mask_stride: int,
     n_pre: int,
     stride: int,
     window: int,
@@ -113,7 +128,8 @@ def advance(
     status[FILLED] += 1
     if status[FILLED] == window:
         if status[DRIVEN]:
-            fold(high, low, kicks, drives, kicked, sums, zeros, n_pre, stride, window, decay)
+            sizes = mask_stride, n_pre, stride, window, decay
+            fold(high, low, kicks, drives, kicked, sums, zeros, mask, *sizes)
         carry_over(kicks, carry, n_pre, window)
         status[FILLED] = status[DRIVEN] = 0
 
@@ -173,4 +189,39 @@ def matvec_deferred(
             traces[s] = trace
     add_rows(sums, zeros, high, stride, x, active, stride)
     add_rows(sums, sums, drives, stride, traces, steps, stride)
+    add_widened(y, base, sums, n)
+
+
+@Kernel
+def matvec_masked(
+    y: Out,
+    base: In,
+    x: In,
+    active: In,
+    status: In,
+    high: In,
+    kicks: In,
+    drives: In,
+    mask: In,
+    later: Out,
+    kicked: Out,
+    changes: Out,
+    sums: Out,
+    zeros: In,
+    n: int,
+    stride: int,
+    window: int,
+    decay: float,
+) -> None:
+    """As `matvec_deferred`. Rows have masks of their own, so each one's change is summed apart."""
+    steps = status[FILLED] * status[DRIVEN]
+    sum_backwards(later, drives, steps, stride, decay)
+    add_rows(sums, zeros, high, stride, x, active, stride)
+    for k in range(active[0] if steps else 0):
+        i = active[k + 1]
+        list_kicks(kicked, offset(kicks, i * window), steps)
+        add_rows(changes, zeros, later, stride, offset(kicks, i * window), kicked, stride)
+        for j in range(0, stride, lanes(high)):
+            change = load(mask, i * stride + j) * load(changes, j)
+            store(sums, j, fma(x[i], change, load(sums, j)))
     add_widened(y, base, sums, n)

@@ -8,8 +8,8 @@ import math
 
 from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
-from hpes.engine.kernels.matrices import add_rows, list_nonzero
-from hpes.engine.kernels.plasticity import DRIVEN, FILLED, sum_backwards
+from hpes.engine.kernels.matrices import add_rows
+from hpes.engine.kernels.plasticity import DRIVEN, FILLED, list_kicks, sum_backwards
 from hpes.engine.kernels.vectors import copy
 lazy from hpes.engine.kernels.jit.native import address_of, doubles_at
 lazy from hpes.engine.kernels.jit.simd import fma, load, load_doubles, offset, store
@@ -70,6 +70,9 @@ def sample_deferred(
     later: Out,
     kicked: Out,
     sums: Out,
+    zeros: In,
+    mask: In,
+    mask_stride: int,
     n: int,
     n_pre: int,
     stride: int,
@@ -83,13 +86,16 @@ def sample_deferred(
     sum_backwards(later, drives, steps, stride, decay)
     for i in range(n_pre):
         own_kicks = offset(kicks, i * window)
-        list_nonzero(kicked, own_kicks, steps)
-        while kicked[0] and kicked[kicked[0]] >= steps:
-            kicked[0] -= 1
-        add_rows(sums, offset(low, i * stride), later, stride, own_kicks, kicked, n)
+        list_kicks(kicked, own_kicks, steps)
+        add_rows(sums, zeros, later, stride, own_kicks, kicked, n)
         row = offset(doubles_at(log[SAMPLE]), i * n)
         for j in range(0, n, LANES):
-            store(row, j, load_doubles(high, i * stride + j) + load_doubles(sums, j))
+            learns, rest = (
+                load_doubles(mask, i * mask_stride + j),
+                load_doubles(low, i * stride + j),
+            )
+            change = fma(learns, load_doubles(sums, j), rest)
+            store(row, j, load_doubles(high, i * stride + j) + change)
 
 
 @Kernel

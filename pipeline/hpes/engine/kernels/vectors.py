@@ -1,8 +1,8 @@
 """Copies and arithmetic, element by element."""
 
-from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit import AHEAD, LANES
 from hpes.engine.kernels.jit.kernel import In, InOut, Kernel, Out, inline
-lazy from hpes.engine.kernels.jit.simd import first_lanes, fma, load, store, where
+lazy from hpes.engine.kernels.jit.simd import first_lanes, fma, load, prefetch, store, where
 
 
 @Kernel
@@ -27,6 +27,8 @@ def add_product(y: Out, base: In, a: In, x: In, n: int) -> None:
 def add_scaled(y: Out, base: In, scalar: In, x: In, n: int) -> None:
     factor = scalar[0]
     for j in range(0, n, LANES):
+        prefetch(base, j + AHEAD)
+        prefetch(x, j + AHEAD)
         store(y, j, fma(factor, load(x, j), load(base, j)))
 
 

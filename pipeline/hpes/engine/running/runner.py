@@ -35,7 +35,8 @@ class Runner:
         self._errors = StrictErrors()
         self._calls_python = bool(program.python_rows)
         table, variables = program.table, program.arena.variables
-        self.costs = Block.standalone(len(table.calls), np.int64).values
+        costs = Block.standalone(2 * len(table.calls), np.int64).values
+        self.costs = costs[: len(table.calls)]
         """Estimates of each row's nanoseconds so far."""
         self.seconds_ahead = 0.0
         """Spent on inputs, and on room for samples."""

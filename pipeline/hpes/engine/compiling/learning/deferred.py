@@ -1,6 +1,6 @@
 """Learned weights whose changes wait, and are then added on spikes: see `kernels.plasticity`."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from hpes.engine.compiling.context import Context, every_index
 from hpes.engine.compiling.instructions import INT32, Block, padded
 from hpes.engine.compiling.learning.parts import Parts
-from hpes.engine.compiling.linear import strips, sums, untransposed, weight_dtype
+from hpes.engine.compiling.linear import strips, sums, transpose, untransposed, weight_dtype
 from hpes.engine.kernels import plasticity, probes
 from hpes.engine.kernels.jit import LANES
 
@@ -69,6 +69,12 @@ class DeferredMatrix:
         self.status = Block.standalone(2, np.int64, [-1, 0])
         for name in ("kicks", "drives", "status"):
             context.hidden_state[owner, name] = getattr(self, name)
+        self.mask = mask = parts.rules[owner].mask
+        self._mask_rows = (
+            (Block(self.stride, 1, dtype), 0)
+            if mask is None
+            else (Block(n_pre * self.stride, partial(transpose, matrix=mask), dtype), self.stride)
+        )
         self._advanced, self._rules_left = False, len(parts.rules)
         self._drive: Block | None = None
 
@@ -89,7 +95,7 @@ class DeferredMatrix:
         drives = self.drives.values.reshape(self.window, -1)[:filled, :n]
         later = (decays @ drives).astype(self.dtype)
         pending = self.kicks.values.reshape(n_pre, -1)[:, :filled] @ later
-        return self.weights.plus(pending.T)
+        return self.weights.plus(pending.T if self.mask is None else pending.T * self.mask)
 
     def write(self, values: Any) -> None:
         self.weights.set(values)
@@ -105,7 +111,8 @@ class DeferredMatrix:
             probes.sample_deferred,
             *(log, self.status, self.weights.high, self.weights.low, self.kicks, self.drives),
             *(Block(self.drives.size, dtype=self.dtype), self._step_list()),
-            Block(self.stride, dtype=self.dtype),
+            *sums(self.context, self.stride, self.dtype),
+            *self._mask_rows,
             *(*self.shape, self.stride, self.window, self.trace.decay),
         )
 
@@ -123,6 +130,7 @@ class DeferredMatrix:
             Block(self.window, np.where(abs(carry) < 1e-20, 0, carry), self.dtype),
             self._step_list(),
             *sums(self.context, self.stride, self.dtype),
+            *self._mask_rows,
             *(self.shape[1], self.stride, self.window, self.trace.decay),
         )
 
@@ -132,11 +140,17 @@ class DeferredMatrix:
     def add_product(self, y: Block, signal: Signal) -> None:
         context, x = self.context, self.context.read(signal)
         totals, zeros = sums(context, max(self.stride, self.window), self.dtype)
+        if self.mask is None:
+            kernel = plasticity.matvec_deferred
+            own = [totals, Block(self.window, dtype=self.dtype), every_index(self.window)]
+        else:
+            kernel, later = plasticity.matvec_masked, Block(self.drives.size, dtype=self.dtype)
+            changes = Block(self.stride, dtype=self.dtype)
+            own = [self._mask_rows[0], later, self._step_list(), changes, totals]
         context.emit(
-            plasticity.matvec_deferred,
+            kernel,
             *(y, y, x, context.active(signal, x)),
-            *(self.status, self.weights.high, self.kicks, self.drives),
-            *(totals, Block(self.window, dtype=self.dtype), every_index(self.window), zeros),
+            *(self.status, self.weights.high, self.kicks, self.drives, *own, zeros),
             *(y.size, self.stride, self.window, self.trace.decay),
         )
 

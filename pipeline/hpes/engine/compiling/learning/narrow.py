@@ -76,7 +76,8 @@ def hebbian_matrix(
     context: Context, parts: Parts, initial: np.ndarray
 ) -> NarrowMatrix | DeferredMatrix:
     """Weights that start at `initial` and gain `trace ⊗ drive`."""
-    kind = NarrowMatrix if len(initial) <= MOST_OUTPUTS else DeferredMatrix
+    has_mask = any(update.mask is not None for update in parts.rules.values())
+    kind = NarrowMatrix if len(initial) <= MOST_OUTPUTS and not has_mask else DeferredMatrix
     return kind(context, parts, initial)
 
 

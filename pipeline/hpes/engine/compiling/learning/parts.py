@@ -76,11 +76,11 @@ def _find_trace(context: Context, signal: Signal) -> Trace:
 
 
 def is_one_product(parts: Parts) -> bool:
-    """Whether all that the rules do, together, is to add `trace ⊗ drive`."""
+    """Whether all that the rules do, together, is to add `trace ⊗ drive`, perhaps masked."""
     kinds = {(view_key(trace.source), trace.decay, trace.gain) for trace in parts.traces}
-    return len(kinds) == 1 and not any(
-        u.add_forget or u.mask is not None for u in parts.rules.values()
-    )
+    updates = parts.rules.values()
+    has_one_mask = len(updates) == 1 or all(update.mask is None for update in updates)
+    return len(kinds) == 1 and has_one_mask and not any(update.add_forget for update in updates)
 
 
 def error_encoding(context: Context, parts: Parts) -> DotInc | None:

@@ -47,19 +47,27 @@ def target_machine() -> Any:
 def version(source: Path) -> str:
     """Differs whenever the machine code of the kernels in the file `source` could."""
     platform = llvmlite.__version__, binding.get_process_triple(), *processor()
-    sources = b"".join(path.read_bytes() for path in sorted(_with_imports(source)))
+    sources = b"".join(map(_text, sorted(_with_imports(source))))
     return hashlib.sha256(repr(platform).encode() + sources).hexdigest()[:16]
 
 
 def _with_imports(source: Path) -> set[Path]:
     """A file, the compiler, and the files in its own folder or ours from which it imports."""
-    found, unread = set(KERNELS.glob("jit/*.py")), {source}
+    found, unread = set(_sources(KERNELS / "jit")), {source}
     while unread:
         found.add(path := unread.pop())
-        stems = re.findall(rb"(\w+) import ", path.read_bytes())
-        named = {at / f"{stem.decode()}.py" for stem in stems for at in (path.parent, KERNELS)}
-        unread |= set(filter(Path.exists, named - found))
+        stems = {name.rpartition(b".")[2] for name in re.findall(rb"from (\S+) ", _text(path))}
+        nearby = _sources(path.parent) + _sources(KERNELS)
+        unread |= {each for each in nearby if os.fsencode(each.stem) in stems} - found
     return found
+
+
+_text = cache(Path.read_bytes)
+
+
+@cache
+def _sources(folder: Path) -> list[Path]:
+    return [*folder.glob("*.py")]
 
 
 def folders() -> list[Path]:

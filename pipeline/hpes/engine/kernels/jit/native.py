@@ -89,6 +89,20 @@ def nanoseconds(typing: Any) -> Any:
     return types.int64(), generate
 
 
+@intrinsic
+def preemptions(typing: Any) -> Any:
+    """`resource.getrusage(RUSAGE_SELF).ru_nivcsw`, which is the last of that struct's 18 words."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        usage, integer = cgutils.alloca_once(builder, _I64, size=18), ir.IntType(32)
+        kind = ir.FunctionType(integer, [integer, usage.type])
+        read = cgutils.get_or_insert_function(builder.module, kind, "getrusage")
+        builder.call(read, [integer(0), usage])
+        return builder.load(builder.gep(usage, [_I64(17)]))
+
+    return types.int64(), generate
+
+
 def _c_function(name: str, result: Any, *arguments: Any) -> Any:
     return types.ExternalFunction(name, result(*arguments))
 
