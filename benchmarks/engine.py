@@ -1,6 +1,6 @@
 """Times `hpes.Simulator` beside `nengo.Simulator`, and beside nengo-ocl if that is installed.
 
-Each measurement has a process of its own and one BLAS thread. Simulators take turns, and each time
+Each measurement has a process of its own and one thread. Simulators take turns, and each time
 is the best of its turns, so that a busy moment counts against none of them.
 """
 
@@ -10,11 +10,13 @@ import os
 import re
 import resource
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -23,12 +25,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import hpes.tasks
-from models import CASES, PAPER_BINDING, full_weights
+from models import CASES, FIXED, LEARNING, PAPER_BINDING, full_weights
 
 BACK_ENDS = ["nengo", "hpes", *["nengo_ocl"] * bool(find_spec("nengo_ocl"))]
 TURNS = 3
-SECONDS_A_TURN = 0.25
+SECONDS_A_TURN = 0.15
 LARGEST = 5000, 2500
+DOCS = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+type Row = tuple[str, ...]
 
 
 class Cost(NamedTuple):
@@ -59,6 +64,8 @@ class Bench:
     def start(cls, back_end: str) -> None:
         nengo.rc["decoder_cache"]["enabled"] = "False"
         os.environ.setdefault("PYOPENCL_CTX", "0")
+        os.environ["HPES_THREADS"] = "1"
+        warnings.simplefilter("ignore", UserWarning)
         before, started = peak_memory(), perf_counter()
         cls.simulator = import_module(back_end).Simulator
         threadpool_limits(1)
@@ -74,20 +81,25 @@ class Bench:
     @classmethod
     def build(cls, name: str) -> tuple[float, float]:
         before = peak_memory()
-        cls.sim, seconds = timed(cls.simulator, CASES[name].make(), progress_bar=False)
+        cls.sim, seconds = timed(cls.simulator, CASES[name](), progress_bar=False)
         cls.steps = 4
         cls.sim.run_steps(cls.steps, progress_bar=False)
         memory = peak_memory() - before
         if seconds < SECONDS_A_TURN:
             for _ in range(TURNS):
                 cls.sim.close()
-                cls.sim, again = timed(cls.simulator, CASES[name].make(), progress_bar=False)
+                cls.sim, again = timed(cls.simulator, CASES[name](), progress_bar=False)
                 seconds = min(seconds, again)
         return seconds, memory
 
     @classmethod
-    def step(cls) -> float:
-        run = partial(cls.sim.run_steps, progress_bar=False)
+    def step(cls, call: str) -> float:
+        sim, dt = cls.sim, cls.sim.dt
+        run = {
+            "run_steps": partial(sim.run_steps, progress_bar=False),
+            "step()": lambda steps: [sim.step() for _ in range(steps)],
+            "run(dt)": lambda steps: [sim.run(dt) for _ in range(steps)],
+        }[call]
         while (seconds := timed(run, cls.steps)[1]) < SECONDS_A_TURN:
             cls.sim.clear_probes()
             cls.steps = int(cls.steps * min(1.2 * SECONDS_A_TURN / seconds, 30)) + 1
@@ -109,7 +121,7 @@ def process(back_end: str) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, context, initializer=Bench.start, initargs=(back_end,))
 
 
-def compare(name: str) -> dict[str, Cost]:
+def compare(name: str, call: str = "run_steps") -> dict[str, Cost]:
     processes, built = {}, {}
     for back_end in BACK_ENDS:
         pool = process(back_end)
@@ -121,63 +133,48 @@ def compare(name: str) -> dict[str, Cost]:
             if back_end != "nengo_ocl":
                 raise
             print(f"nengo-ocl cannot run {name}: {error!r}", file=sys.stderr)
-    turns = [{b: p.submit(Bench.step).result() for b, p in processes.items()} for _ in range(TURNS)]
+    turns = [
+        {b: p.submit(Bench.step, call).result() for b, p in processes.items()} for _ in range(TURNS)
+    ]
     for pool in processes.values():
         pool.submit(Bench.close)
         pool.shutdown()
     return {b: Cost(built[b][0], min(turn[b] for turn in turns), built[b][1]) for b in processes}
 
 
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+def ratio(value: float) -> str:
+    return f"{value:.{0 if value >= 10 else 1}f}×"
 
 
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    row("---", *["---:"] * (len(cells) - 1))
+def cell(costs: dict[str, Cost], field: str, digits: str) -> str:
+    values = [format(getattr(costs[b], field), digits) if b in costs else "–" for b in BACK_ENDS]
+    return " / ".join(values)
 
 
-def ratio(value: float, target: int | None) -> str:
-    missed = " (missed)" if target and value < target else ""
-    return f"{value:.{0 if value >= 10 else 1}f}×{missed}"
+def network_row(name: str) -> Row:
+    costs = compare(name)
+    columns = ("step", ",.2f"), ("build", ".3f"), ("memory", ",.0f")
+    return ratio(costs["nengo"].step / costs["hpes"].step), *(cell(costs, *c) for c in columns)
 
 
-def models(pattern: str) -> dict[str, dict[str, Cost]]:
-    results = {}
-    for name, case in CASES.items():
-        if not re.search(pattern, name, re.IGNORECASE):
-            continue
-        if not results:
-            header("Model", "Speed-up", "Target", "Step, µs", "Build, s", "Memory, MB")
-        costs = results[name] = compare(name)
-        columns = [
-            " / ".join(
-                format(getattr(costs[b], f), digits) if b in costs else "–" for b in BACK_ENDS
-            )
-            for f, digits in (("step", ",.2f"), ("build", ".2f"), ("memory", ",.0f"))
-        ]
-        speed_up = ratio(costs["nengo"].step / costs["hpes"].step, case.target)
-        row(name, speed_up, f"{case.target}×" if case.target else "", *columns)
-    return results
+def call_row(name: str, call: str) -> Row:
+    costs = compare(name, call)
+    return ratio(costs["nengo"].step / costs["hpes"].step), cell(costs, "step", ",.2f")
 
 
-def trials() -> None:
-    header("Whole trial", "Speed-up", "Target", "Seconds")
-    for name, params in ("Binding, paper protocol", PAPER_BINDING), ("Binding, held out", {}):
-        with process("nengo") as reference, process("hpes") as engine:
-            slow = reference.submit(Bench.trial, params).result()
-            quick = min(engine.submit(Bench.trial, params).result() for _ in range(TURNS))
-        row(name, ratio(slow / quick, 40), "40×", f"{slow:.2f} / {quick:.3f}")
+def trial_row(params: dict[str, Any]) -> Row:
+    with process("nengo") as reference, process("hpes") as engine:
+        slow = reference.submit(Bench.trial, params).result()
+        quick = min(engine.submit(Bench.trial, params).result() for _ in range(TURNS))
+    return ratio(slow / quick), f"{slow:.2f} / {quick:.3f}"
 
 
-def start_up() -> None:
+def start_up() -> Row:
     with process("hpes") as engine:
-        seconds, memory = engine.submit(Bench.started).result()
-    print(f"\nStarting the engine, once a process: {seconds:.2f} s and {memory:.0f} MB.")
+        return ("{:.2f} s, {:.0f} MB".format(*engine.submit(Bench.started).result()),)
 
 
-def memory_floor(step: float) -> None:
+def selected_weights() -> Row:
     """What it takes merely to read, once, the rows of the neurons that spike."""
     network = full_weights("hPES", *LARGEST)
     with network:
@@ -188,24 +185,56 @@ def memory_floor(step: float) -> None:
     matrix = np.ones(np.prod(LARGEST), np.float32)
     with threadpool_limits(1):
         speed = matrix.nbytes / min(timed(np.dot, matrix, matrix)[1] for _ in range(20))
-    print(
-        f"Largest learning network: spikes select {megabytes:.1f} MB of weights a step, and one "
-        f"core streams a matrix of that size at {speed / 1e9:.0f} GB/s. "
-        f"That makes a floor of {megabytes / speed * 1e12:.0f} µs; a step takes {step:.0f} µs."
-    )
+    return (f"{megabytes:.1f} MB at {speed / 1e9:.0f} GB/s: {megabytes / speed * 1e12:.0f} µs",)
+
+
+COSTS = "Speed-up", "Step, µs", "Build, s", "Memory, MB"
+TABLES: dict[Row, dict[str, Callable[[], Row]]] = {
+    ("Network that learns", *COSTS): {name: partial(network_row, name) for name in LEARNING},
+    ("Fixed network", *COSTS): {name: partial(network_row, name) for name in FIXED},
+    ("One step at a time", "Speed-up", "Call, µs"): {
+        f"{name}, `sim.{call}`": partial(call_row, name, call)
+        for name in ("Integrator", "Loop through a Python node")
+        for call in ("step()", "run(dt)")
+    },
+    ("Whole trial", "Speed-up", "Seconds"): {
+        "Binding, paper protocol": partial(trial_row, PAPER_BINDING),
+        "Binding, held out": partial(trial_row, {}),
+    },
+    ("Other costs", "Measured"): {
+        "Importing the engine and running three tiny networks, once a process": start_up,
+        "Reading the weights that one step's spikes select, of 5000 × 2500": selected_weights,
+    },
+}
+"""By their headers. Each row is a name, and the function that measures its cells."""
+
+
+def markdown(header: Row, rows: dict[str, Callable[[], Row]]) -> Iterator[str]:
+    for cells in header, ("---", *["---:"] * len(header[1:])):
+        yield f"| {' | '.join(cells)} |\n"
+    for name, measure in rows.items():
+        yield f"| {' | '.join((name, *measure()))} |\n"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="?", default="", help="a regular expression over their names")
-    pattern = parser.parse_args().rows
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("rows", nargs="?", default="", help="a regular expression over their names")
+    choice.add_argument("--write", action="store_true", help=f"replace the tables in {DOCS.name}")
+    arguments = parser.parse_args()
     print(f"Cells give {' / '.join(BACK_ENDS)}.")
-    results = models(pattern)
-    if re.search(pattern, "Whole trial of binding", re.IGNORECASE):
-        trials()
-    start_up()
-    if largest := results.get("hPES, {} × {} weights".format(*LARGEST)):
-        memory_floor(largest["hpes"].step)
+    for header, rows in TABLES.items():
+        chosen = {name: row for name, row in rows.items() if re.search(arguments.rows, name, re.I)}
+        if not chosen:
+            continue
+        print()
+        table = ""
+        for line in markdown(header, chosen):
+            print(line, end="", flush=True)
+            table += line
+        if arguments.write:
+            old = rf"^\| {header[0]} \|.*\n(\|.*\n)*"
+            DOCS.write_text(re.sub(old, table, DOCS.read_text("utf-8"), flags=re.M), "utf-8")
 
 
 if __name__ == "__main__":

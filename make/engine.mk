@@ -2,7 +2,7 @@
 
 .PHONY: bench test-nengo
 
-bench: $(DEV_INSTALLED) ## Time the engine against nengo.Simulator; ARGS=binding picks rows
+bench: $(DEV_INSTALLED) ## Time the engine against nengo.Simulator; ARGS=binding picks rows, ARGS=--write updates the docs
 	@$(BIN)/python benchmarks/engine.py $(ARGS)
 
 # Nengo's tests take their seeds from their paths, which are meant to start at its package.

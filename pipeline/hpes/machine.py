@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 lazy import psutil
@@ -32,7 +33,10 @@ def usable_memory(root: Path = Path("/")) -> int:
 
 def default_threads() -> int:
     given = os.environ.get(THREADS_VARIABLE, "")
-    return int(given) if given.isdecimal() and int(given) else usable_cores()
+    return int(given) if given.isdecimal() and int(given) else _cores_at_first()
+
+
+_cores_at_first = cache(usable_cores)  # reading the cgroups takes as long as a small model's build
 
 
 def _control_groups(root: Path, controller: str) -> Iterator[Path]:

@@ -1,6 +1,6 @@
 """Turns the operators that Nengo built into instructions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -55,23 +55,33 @@ _LOWERINGS: dict[type, Callable[[Context, Any], None]] = {
 }
 
 
-def lower(context: Context, order: list[Operator], graph: Graph) -> None:
+def lower(context: Context, order: list[Operator], graph: Graph, recordings: Iterable[Any]) -> None:
     """Appends one step to `context.step`. Its first call advances the clock."""
     context.emit(timing.tick, context.clock, context.block(context.model.time), context.dt)
     learning, not_floats = claim_learning(context), _not_on_floats(context)
-    for op in _updates_last(order, graph, learning):
-        context.owner = op
+    late = _late_updates(order, graph, learning)
+
+    def is_late(part: Any) -> bool:
+        if isinstance(part, Operator):
+            return part in late
+        base = part.signal.base
+        return base in context.learned or not late.isdisjoint(context.writers.get(base, ()))
+
+    for part in sorted([*order, *recordings], key=is_late):
+        context.owner = part
         try:
-            if op in learning:
-                learning[op](op)
-            elif op in not_floats:
-                raise NoKernelError(f"{not_floats[op].name} is not an array of floats")
-            elif lowering := _LOWERINGS.get(type(op)):
-                lowering(context, op)
+            if part in learning:
+                learning[part](part)
+            elif part in not_floats:
+                raise NoKernelError(f"{not_floats[part].name} is not an array of floats")
+            elif lowering := _LOWERINGS.get(type(part)):
+                lowering(context, part)
+            elif isinstance(part, Operator):
+                raise NoKernelError(f"{type(part).__name__} has no kernel here")
             else:
-                raise NoKernelError(f"{type(op).__name__} has no kernel here")
+                part.lower(context)
         except NoKernelError as reason:
-            context.step.append(_python_call(context, op, str(reason)))
+            context.step.append(_python_call(context, part, str(reason)))
 
 
 def _not_on_floats(context: Context) -> dict[Operator, Signal]:
@@ -86,14 +96,14 @@ def _not_on_floats(context: Context) -> dict[Operator, Signal]:
     }
 
 
-def _updates_last(order: list[Operator], graph: Graph, rules: Mapping[Operator, Any]) -> list[Any]:
-    """Moves compiled updates to the end, so that a synapse's old output needs no copy."""
+def _late_updates(order: list[Operator], graph: Graph, rules: Mapping[Operator, Any]) -> set[Any]:
+    """The compiled updates that can come last, so that a synapse's old output needs no copy."""
     late: set[Operator] = set()
     for op in reversed(order):
         compiled = op in rules or (type(op) is SimProcess and type(op.process) in LINEAR_FILTERS)
         if compiled and op.updates and not (op.sets or op.incs) and late.issuperset(graph[op]):
             late.add(op)
-    return sorted(order, key=late.__contains__)
+    return late
 
 
 def _python_call(context: Context, op: Operator, reason: str) -> PythonCall:

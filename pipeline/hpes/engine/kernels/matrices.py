@@ -20,7 +20,7 @@ lazy from hpes.engine.kernels.jit.simd import (
     total,
     where,
 )
-lazy from hpes.engine.kernels.jit.tiles import TILE, add_tile
+lazy from hpes.engine.kernels.jit.tiles import TILE, add_tile, transpose_tile
 
 PANEL = 64
 """The outputs that `matvec_panels` sums at once: four registers of float32."""
@@ -147,6 +147,14 @@ def matvec_row_major(y: InOut, matrix: In, stride: int, x: In, n_in: int, n: int
 @Kernel
 def transpose(plain: InOut, matrix: In, stride: int, n_in: int, n: int) -> None:
     """Copies a matrix to NumPy's own layout."""
-    for j in range(n):
-        for i in range(n_in):
-            plain[j * n_in + i] = matrix[i * stride + j]
+    if min(n, n_in) < LANES:
+        for j in range(n):
+            for i in range(n_in):
+                plain[j * n_in + i] = matrix[i * stride + j]
+        return
+    for row in range(0, n, LANES):
+        for column in range(0, n_in, LANES):
+            j, i = min(row, n - LANES), min(column, n_in - LANES)  # the last tiles overlap
+            transpose_tile(
+                offset(plain, j * n_in + i), n_in, offset(matrix, i * stride + j), stride
+            )

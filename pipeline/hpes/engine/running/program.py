@@ -45,9 +45,7 @@ class Program:
         self.context = context = Context(model, dtype, keeps_everything)
         self.control = Block.standalone(loop.CONTROL_SLOTS, np.int64)
         self.recordings = {p: Recording(p, model.sig[p]["in"], model.dt) for p in model.probes}
-        lower(context, self.order, graph)
-        for context.owner, recording in self.recordings.items():
-            recording.lower(context)
+        lower(context, self.order, graph, self.recordings.values())
         self._lap("choosing kernels")
 
         step, self._kept = self._optimise()

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.jit.cache import processor
 from hpes.engine.kernels.jit.simd import (
     call_llvm,
@@ -79,6 +80,29 @@ def _emit_tile(builder: Any, count: int, width: int, *arguments: Any) -> None:
     builder.position_at_end(after)
     for at, total in zip(registers(y), sums, strict=True):
         builder.store(total, at, align=1)
+
+
+@intrinsic
+def transpose_tile(typing: Any, y: Any, y_stride: Any, x: Any, x_stride: Any) -> Any:
+    """Copies a square of LANES × LANES float64 values, with its rows as columns."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def registers(pointer: Any, stride: Any) -> list[Any]:
+            starts = [builder.mul(stride, _I64(row)) for row in range(LANES)]
+            return [register_at(builder, pointer, start, LANES) for start in starts]
+
+        half, kind = LANES // 2, ir.VectorType(ir.IntType(32), LANES)
+        interleaved = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+        orders = [kind([first + lane for lane in interleaved]) for first in (0, half)]
+        rows = [builder.load(at, align=1) for at in registers(*values[2:])]
+        for _ in range(half.bit_length()):  # each perfect shuffle rotates the index by one bit
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, order) for pair in pairs for order in orders]
+        for row, at in zip(rows, registers(*values[:2]), strict=True):
+            builder.store(row, at, align=1)
+        return context.get_dummy_value()
+
+    return types.void(y, types.int64, x, types.int64), generate
 
 
 def _never_unrolled(module: Any) -> Any:
