@@ -28,6 +28,11 @@ def interval(estimate: float, ends: Iterable[float] | None) -> str:
     return f"{middle} [{', '.join(bounds)}]"
 
 
+def percent(share: float) -> str:
+    """Never 0% or 100%, which an estimate cannot claim."""
+    return "under 1%" if share < 0.005 else "over 99%" if share > 0.995 else f"{share:.0%}"
+
+
 def cell(value: Any) -> str:
     """Any parameter or measure."""
     if isinstance(value, str):

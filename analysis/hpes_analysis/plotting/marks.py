@@ -86,14 +86,16 @@ def trials(ax: Axes, table: pd.DataFrame, x: Variable, y: Variable) -> None:
     for name, color, marker in (("stopped", GREY, "|"), ("failed", VERMILION, "x")):
         rows = (state == name) & np.isnan(up)
         style = {"facecolor": color, "marker": marker, "linewidth": 0.7, "label": name}
-        top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        top: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
         dots(ax, held[rows], np.full(rows.sum(), 1.03), **style, **top)
 
 
 def star(ax: Axes, row: pd.DataFrame, x: Variable, y: Variable, label: str) -> None:
-    style = {"marker": "*", "s": 130, "edgecolor": "white", "linewidth": 0.5, "zorder": 5}
+    style: dict[str, Any] = {"marker": "*", "s": 130, "edgecolor": "white", "linewidth": 0.5}
     across, up = (v.positions(row).clip(v.low, v.high) for v in (x, y))
-    dots(ax, across, up, facecolor=VERMILION, alpha=1, label=label, clip_on=False, **style)
+    dots(
+        ax, across, up, facecolor=VERMILION, alpha=1, label=label, clip_on=False, zorder=5, **style
+    )
 
 
 def shade(ax: Axes, low: float | None, high: float | None, label: str) -> None:

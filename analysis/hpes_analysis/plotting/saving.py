@@ -2,10 +2,14 @@
 
 import base64
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from fontTools import subset
 from matplotlib.figure import Figure
 
 from hpes_analysis.export import replace_file, write_csv
@@ -37,7 +41,8 @@ def save_figure(figure: Figure, table: pd.DataFrame, out: Path, name: str) -> Sa
         figure.set_layout_engine(None)
     png, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(png, format="png", metadata={"Software": None})
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    with _without_layout_tables():
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     replace_file(out / f"{name}.png", png.getvalue())
     replace_file(out / f"{name}.pdf", pdf.getvalue())
     write_csv(table, out / f"{name}.csv")
@@ -48,3 +53,23 @@ def save_image(png: bytes, out: Path, name: str) -> SavedFigure:
     """For a figure that is only a picture. Writes `name.png` in the folder `out`."""
     replace_file(out / f"{name}.png", png)
     return SavedFigure(name, png, formats=("png",))
+
+
+@contextmanager
+def _without_layout_tables() -> Iterator[None]:
+    """A PDF places each glyph itself, so its fonts need no tables for kerning or ligatures.
+
+    Matplotlib has no setting to drop them, and cutting them down takes a third of a report's time.
+    """
+    usual = subset.Options
+
+    class Lean(subset.Options):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            self.drop_tables += ["GPOS", "GSUB", "GDEF", "MATH", "kern"]
+
+    subset.Options = Lean
+    try:
+        yield
+    finally:
+        subset.Options = usual

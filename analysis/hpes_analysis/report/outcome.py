@@ -14,7 +14,7 @@ from hpes_analysis.statistics.variables import Variable
 MIN_R_SQUARED = 0.5
 """A model that predicts left-out trials worse than this is not asked anything."""
 
-_NEGLIGIBLE = 0.02  # of the variance
+_NEGLIGIBLE = 0.05  # of the variance
 _SLIGHT_REACH = 0.05  # of the objective's axis
 
 
@@ -79,21 +79,22 @@ class Outcome:
         """Each searched `parameter`'s shares of the variance, `alone` and in `total`.
 
         `lowest` and `highest` are the objective as that parameter alone moves from the chosen
-        point, and are empty if the point does not have it. It is `idle` if it does little by both.
+        point, and are empty if the point does not have it. `clear` says whether that change exceeds
+        the model's error. A parameter is `idle` if it shows next to nothing by either measure.
         """
         if isinstance(model := self.model, str):
             return None
         searched = {p.column: p for p in self.parameters if p.is_searched}
-        table = model.importances().set_index("parameter").filter(items=searched, axis=0)
-        table = table.assign(lowest=float("nan"), highest=float("nan"), idle=False)
+        table = model.importances().set_index("parameter").loc[list(searched)]
+        table = table.assign(lowest=float("nan"), highest=float("nan"), clear=False, idle=False)
         for column, parameter in searched.items():
             if self.chosen_row[column].notna().any():
-                profile = model.profile(self.chosen_row, parameter)
-                ends = profile.min(), profile.max()
+                *ends, is_clear = model.reach(self.chosen_row, parameter)
                 # The model can overshoot, to an error below zero for one.
                 seen = self.rows[self.column].agg(["min", "max"])
                 table.loc[column, ["lowest", "highest"]] = self.variable.from_unit(ends).clip(*seen)
-                is_flat = ends[1] - ends[0] < _SLIGHT_REACH
+                table.loc[column, "clear"] = is_clear
+                is_flat = not is_clear or ends[1] - ends[0] < _SLIGHT_REACH
                 table.loc[column, "idle"] = is_flat and table["total"][column] < _NEGLIGIBLE
         table = table.sort_values("total", ascending=False, kind="stable")
         return table.rename_axis("parameter").reset_index()

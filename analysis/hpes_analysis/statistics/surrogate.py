@@ -23,6 +23,7 @@ MAX_TRIALS = 1000
 
 _MAX_TUNING_TRIALS = 200
 _ROUGH = 0.1  # of the outcome's axis: about the error in a stopped trial's estimate
+_SIGMAS = 3  # standard errors by which a difference is clear
 _SOBOL_POINTS = 2048
 _BATCH = 1024  # points predicted at once, which bounds memory
 
@@ -80,21 +81,30 @@ class Surrogate:
         batches = self._batches(positions)
         return self._mean + self._spread * np.concatenate([self._model.predict(b) for b in batches])
 
-    def through(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The outcome as some parameters take the given positions and the rest stay at `point`."""
-        return self.outcome.from_unit(self.predict(self._moved(point, varied)))
-
-    def doubt(self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The standard error of `through`, as a share of the outcome's axis."""
+    def through(
+        self, point: pd.DataFrame, varied: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The outcome as some parameters take the given positions and the rest stay at `point`;
+        and its standard error, as a share of the outcome's axis."""
         batches = self._batches(self._moved(point, varied))
-        spread = np.concatenate([self._model.predict(b, return_std=True)[1] for b in batches])
-        variance = spread**2 - self._model.kernel_.k2.noise_level  # of the mean, not of one trial
-        return self._spread * np.sqrt(variance.clip(0))
+        means, spreads = np.hstack([self._model.predict(b, return_std=True) for b in batches])
+        variances = spreads**2 - self._model.kernel_.k2.noise_level  # of a mean, not of one trial
+        values = self.outcome.from_unit(self._mean + self._spread * means)
+        return values, self._spread * np.sqrt(variances.clip(0))
 
-    def profile(self, point: pd.DataFrame, parameter: Variable) -> np.ndarray:
-        """The outcome, as a share of its axis, as one parameter alone crosses what is searched."""
+    def reach(self, point: pd.DataFrame, parameter: Variable) -> tuple[float, float, bool]:
+        """The lowest and highest outcome, as shares of its axis, as one parameter alone crosses
+        what is searched; and whether any two outcomes on the way differ beyond the model's error.
+        """
         positions = parameter.draw(np.linspace(0, 1, 101))
-        return self.predict(self._moved(point, {parameter.column: positions}))
+        (inputs,) = self._batches(self._moved(point, {parameter.column: positions}))
+        means, covariance = self._model.predict(inputs, return_cov=True)
+        covariance -= self._model.kernel_.k2.noise_level * np.eye(len(means))
+        own = np.diag(covariance)
+        variances = (own[:, None] + own - 2 * covariance).clip(1e-12)  # of each difference
+        is_clear = (np.subtract.outer(means, means) ** 2 > _SIGMAS**2 * variances).any()
+        shares = self._mean + self._spread * means
+        return shares.min(), shares.max(), bool(is_clear)
 
     def importances(self) -> pd.DataFrame:
         """Sobol' indices: each parameter's share of the variance, `alone` and in `total`."""
@@ -138,9 +148,9 @@ class Surrogate:
             for key, values in (child.searched.when if child.searched else {}).items()
             if (parent := by_key.get(key))
         ]
-        for child, parent, allowed in conditions * len(conditions):  # enough for any chain
-            met = np.isclose(at[parent][:, None], allowed, atol=0).any(axis=1)
-            at[child] = np.where(met, at[child], np.nan)
+        for dependent, decider, allowed in conditions * len(conditions):  # enough for any chain
+            met = np.isclose(at[decider][:, None], allowed, atol=0).any(axis=1)
+            at[dependent] = np.where(met, at[dependent], np.nan)
         return list(at.values())
 
     def _inputs(self, positions: Sequence[np.ndarray]) -> np.ndarray:

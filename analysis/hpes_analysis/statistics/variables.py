@@ -10,8 +10,8 @@ from hpes import wording
 from hpes.goal import Direction
 from hpes.record import Choices, Dimension, Range
 
-_LOG_SPAN = 20  # positive values that span this factor get a log scale
-_SKEWED_LOG_SPAN = 3  # or this factor, if half of them would lie in the lowest fifth of the axis
+_LOG_SPAN = 20  # positive values that span this factor get a log scale, if it spreads them
+_SKEWED_LOG_SPAN = 3  # or this factor, if half would lie in the lowest fifth of the axis
 _MAXIMISED_LOG_SPAN = 1000  # a log scale squeezes the high values, which here are the good ones
 LARGEST = 1e150  # Matplotlib's margins and ticks overflow not far beyond the square of this
 _FENCE = 4  # a value is extreme beyond this many times the span of the best 90%
@@ -40,9 +40,13 @@ class Variable:
         finite = np.asarray(values, dtype=float)
         finite = finite[np.isfinite(finite)].clip(-LARGEST, LARGEST)
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
-        skewed = finite.size > 0 and np.median(finite) < low + (high - low) / 5
-        span = _SKEWED_LOG_SPAN if skewed else _LOG_SPAN
-        return cls(column, low, high, log=bool(low >= 1 / LARGEST and high >= span * low))
+        if not (low >= 1 / LARGEST and high >= _SKEWED_LOG_SPAN * low):
+            return cls(column, low, high)
+        median = np.median(finite)
+        linear, log = (median - low) / (high - low), np.log(median / low) / np.log(high / low)
+        # One value near zero is no reason to squeeze all the others into the top of a log scale.
+        is_evener = high >= _LOG_SPAN * low and linear + log < 1.05
+        return cls(column, low, high, log=bool(linear < 1 / 5 or is_evener))
 
     @classmethod
     def parameter(cls, column: str, values: pd.Series, dimension: Dimension | None) -> Variable:

@@ -1,5 +1,7 @@
 """`hpes report`."""
 
+import atexit
+import gc
 import hashlib
 import re
 import time
@@ -18,6 +20,7 @@ from hpes.stores.reading import find_header, read_study
 lazy from hpes_analysis.report import stop_reloading, write_report
 
 REPORTS = Path("reports")
+GC_ALLOCATIONS = 200_000
 POLL_SECONDS = 1.0
 REST = 4  # times as long as a report took, so that watching takes at most a fifth of a core
 PATIENCE_SECONDS = 600.0  # for a store that does not answer
@@ -37,6 +40,9 @@ def report(
 ) -> None:
     """Write figures, their tables and index.html. A study may still be running."""
     names = list(dict.fromkeys(studies))
+    # Collecting garbage among the libraries' objects, here and at exit, takes a sixth of the time.
+    gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)
     with open_store(store) as opened:
         if watch:
             _watch(opened, names, out)

@@ -47,7 +47,7 @@ def test_winner_is_told_from_a_comparison_only_when_the_interval_excludes_zero()
     assert "On 10 new seeds, its loss is 2.0 [1.2, 2.8]." in answer
     assert "The control is better by 0.5." in answer
     assert "“slow” is worse by 0.25." in answer
-    assert "“twin” cannot be told from it (the difference is 0.0 [-0.8, 0.8])" in answer
+    assert "“twin” cannot be told from the winner (they differ by 0.0 [-0.8, 0.8])" in answer
 
 
 def test_winner_that_fails_on_some_seeds_is_flagged():
@@ -140,7 +140,7 @@ def test_each_measure_is_drawn_against_the_loss_and_only_clear_trends_are_named(
         return {"loss": params["x"], "pes_rate": -params["x"], "same": 1} | noise
 
     section = ask(against_the_objective, synthetic.study(objective, LINE, 40))
-    assert "the loss tends to fall with pes_rate (-1.00). " in section.answer
+    assert "the loss tends to be lower with higher pes_rate (-1.00). " in section.answer
     labels = [ax.get_xlabel() for plot in section.plots for ax in plot.draw().axes]
     assert labels == ["pes_rate", *(f"m{i}" for i in range(12))]
 
@@ -196,7 +196,7 @@ def test_best_trials_are_the_best_tenth():
 def test_importance_names_the_parameter_that_matters_and_the_one_that_does_not():
     answer = ask(importance, synthetic.study(lambda p, seed: p["y"], SQUARE, 30)).answer
     assert "depends most on y," in answer
-    assert answer.endswith("next to no effect of x.")
+    assert answer.endswith("little or no effect of x.")
 
 
 def test_parameter_that_a_larger_effect_swamps_is_not_called_idle():
@@ -205,6 +205,15 @@ def test_parameter_that_a_larger_effect_swamps_is_not_called_idle():
     assert section.answer.endswith("Next comes x (1%).")
     reach = section.plots[0].table.set_index("parameter").loc["x"]
     assert reach["highest"] - reach["lowest"] == pytest.approx(2, abs=0.3)
+
+
+def test_change_that_noise_could_bring_is_not_passed_off_as_an_effect():
+    def objective(params, seed):
+        return params["y"] + np.random.default_rng(seed).normal(0, 0.2)
+
+    section = ask(importance, synthetic.study(objective, SQUARE, 40))
+    assert list(section.plots[0].table["clear"]) == [True, False]
+    assert section.tables[0].iloc[1, 1].endswith("within the model's error")
 
 
 def test_interaction_is_none_of_a_sum_and_all_of_a_product():
@@ -217,7 +226,7 @@ def test_separate_effects_are_not_called_an_interaction():
     study = synthetic.study(lambda p, seed: 3 * (p["x"] - 0.4) ** 2 + p["y"], SQUARE, 50)
     answer = ask(interaction, study).answer
     assert answer.startswith("Hardly")
-    assert "The best x is about 0.4, whether" in answer
+    assert "Its best x is about 0.4, whether" in answer
 
 
 @pytest.mark.parametrize("join", [np.add, np.multiply])

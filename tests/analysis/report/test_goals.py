@@ -71,9 +71,9 @@ def test_front_has_intervals_and_owns_up_to_points_that_new_seeds_beat():
     searched = synthetic.study(objective, {"n": Choices([1, 2, 3])}, 20, goal=TWO)
     assert "not been scored on new seeds" in front(StudyView(searched)).notes[0]
     section = front(StudyView(synthetic.rescored(searched, objective)))
-    assert section.answer.startswith("The front has 2 points")
-    assert "The lowest error is 1.00 [0.92, 1.08], with speed 1" in section.answer
-    assert "The highest speed is 3, with error 3" in section.answer
+    assert section.answer.startswith("On new seeds, the front has 2 points")
+    assert "Its lowest error is 1.00 [0.92, 1.08], with speed 1" in section.answer
+    assert "Its highest speed is 3, with error 3" in section.answer
     assert "another point is as good on every objective" in section.notes[0]
     assert list(section.plots[0].table["front"]) == [True, False, True]
 

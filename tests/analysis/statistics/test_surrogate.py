@@ -65,7 +65,13 @@ def test_comparison_within_the_space_is_evidence_and_the_control_is_not():
 
 @pytest.mark.parametrize(
     ("losses", "log"),
-    [([0.2, 0.21, 0.22, 0.5, 1, 1.2], True), ([1, 2, 3, 4, 5, 6], False), ([0, 1, 1, 99], False)],
+    [
+        ([0.2, 0.21, 0.22, 0.5, 1, 1.2], True),
+        ([1, 2, 3, 4, 5, 6], False),
+        ([0, 1, 1, 99], False),
+        ([0.001, 0.3, 0.5, 0.7, 1], False),
+        ([1e-3, 0.01, 0.1, 1, 10], True),
+    ],
 )
 def test_losses_that_crowd_at_the_bottom_get_a_log_scale(losses, log):
     assert Variable.outcome(pd.DataFrame({"loss": losses}), "loss").log == log

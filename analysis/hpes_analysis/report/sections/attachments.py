@@ -29,10 +29,10 @@ def attachments(view: StudyView) -> Section | None:
     if (score := view.chosen) is None:
         return None
     replayed = drawn_names(score.attachments)
+    if "weights_after" in replayed and "weights.npz" in getattr(score.attachments, "files", ()):
+        replayed.add("weights")  # the same weights, as `LearnedWeights`
     items = [("matrix", name, value) for name, value in _matrices(score).items()]
     items += [("attachment", n, v) for n, v in _attached(score.attachments) if n not in replayed]
-    if "weights_after" in replayed:  # a task's own weights are drawn once
-        items = [item for item in items if item[:2] != ("attachment", "weights")]
     if not items:
         return None
     section = Section("Attachments", f"What else does the {view.chosen_label} hold?", "")

@@ -18,7 +18,7 @@ def failures(view: StudyView) -> Section | None:
     lost = view.finished[view.finished["state"].isin(["failed", "stopped"])]
     if view.finished.empty:
         return None
-    since = " since the study changed" * (len(view.trials) < len(view.study.trials))
+    since = " and are not outdated" * (len(view.trials) < len(view.study.trials))
     failed = lost[lost["state"] == "failed"]
     stopped = len(lost) - len(failed)
     finished = wording.count(len(view.finished), "trial")

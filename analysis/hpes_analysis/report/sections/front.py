@@ -35,6 +35,8 @@ def front(view: StudyView) -> Section | None:
     section = Section("Trade-off", "What is the trade-off?", _extremes(view, unbeaten))
     if is_rescored:
         caption = "The front on new seeds, with Student's 95% intervals, over the search's trials."
+        if (seen := len(view.study.best_trials)) > len(points):
+            caption += f" The search's own front has {seen:,} trials."
         if beaten := [str(point.trial) for point in points if point not in unbeaten]:
             section.notes.append(
                 f"On the new seeds, another point is as good on every objective as "
@@ -63,23 +65,23 @@ def front(view: StudyView) -> Section | None:
 def _extremes(view: StudyView, points: list[Score]) -> str:
     def values(point: Score, first: str) -> str:
         others = [name for name in view.goal.objectives if name != first]
-        rest = (f"{view.name(name)} {wording.cell(point.measures[name])}" for name in others)
+        rest = (f"{view.name(n)} {shown(point.estimate(n)).partition(' [')[0]}" for n in others)
         return f"{shown(point.estimate(first))}, with {wording.listing(rest)}"
 
+    where = "On new seeds" if view.study.winner else "In the search"
     if len(points) == 1:
         name = next(iter(view.goal.objectives))
         return (
-            f"There is none so far: the front is the one trial {points[0].trial}. "
+            f"{where}, the front is the one trial {points[0].trial}, so it shows none. "
             f"Its {view.name(name)} is {values(points[0], name)}."
         )
-    answer = (
-        f"The front has {len(points):,} points, none of which beats another on every objective."
-    )
+    answer = f"{where}, the front has {len(points):,} points, none of which beats another on "
+    answer += "every objective."
     for outcome in view.outcomes:
         name = outcome.variable.key
         best = points[int(np.argmin([outcome.sign * point.measures[name] for point in points]))]
         answer += (
-            f" The {outcome.best} {outcome.name} is {values(best, name)} (trial {best.trial})."
+            f" Its {outcome.best} {outcome.name} is {values(best, name)} (trial {best.trial})."
         )
     return answer
 
@@ -103,10 +105,11 @@ def _listing(view: StudyView, points: list[Score]) -> pd.DataFrame:
 def _front_table(view: StudyView, points: list[Score], unbeaten: set[int]) -> pd.DataFrame:
     rows = []
     for point in points:
-        row = {"number": point.trial, "front": point.trial in unbeaten}
+        row: dict[str, object] = {"number": point.trial, "front": point.trial in unbeaten}
         row |= {column: point.params.get(name) for name, column in view.columns.params.items()}
         for name in view.goal.measures:
-            row |= dict(zip(_with_ends(view.column_of(name)), ends(point.estimate(name))))  # noqa: B905
+            columns = _with_ends(view.column_of(name))
+            row |= dict(zip(columns, ends(point.estimate(name)), strict=True))
         rows.append(row)
     return pd.DataFrame(rows)
 

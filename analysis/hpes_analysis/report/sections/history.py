@@ -20,6 +20,7 @@ from hpes_analysis.statistics.variables import LARGEST, Variable
 _MIN_TRIALS = 20  # that completed or were stopped; a failure says nothing of progress
 _MIN_CONTENDERS = 10
 _SLIGHT = 0.01  # a gain that is not worth more trials
+_SLOW = 0.05  # a front's gain that noise alone can bring
 _VOLUME_POINTS = 10_000
 
 
@@ -71,7 +72,7 @@ def _progress(view: StudyView) -> str:
     costs = outcome.sign * contenders[outcome.column]
     before, best = costs[earlier.index].min(), costs.min()
     if best == before:
-        found = contenders["number"][costs.idxmin()]
+        found = contenders["number"].iloc[costs.argmin()]
         later = (view.finished["number"] > found).sum()
         return f"It has levelled off: none of the {later:,} trials since trial {found} beat it."
     gain = min(before - best, LARGEST**2)
@@ -115,7 +116,7 @@ def _front_progress(view: StudyView, earlier: pd.DataFrame, now: pd.DataFrame, l
     what = "the front's hypervolume (the room that it dominates)"
     if (share := 1 - before / after) < _SLIGHT:
         return f"It has levelled off: {last} added under {_SLIGHT:.0%} of {what}."
-    return f"Yes: {last} added {share:.0%} of {what}. More trials may improve it further."
+    return f"{'Slowly' if share < _SLOW else 'Yes'}: {last} added {share:.0%} of {what}."
 
 
 def history_figure(table: pd.DataFrame, view: StudyView) -> Figure:

@@ -128,8 +128,8 @@ def importance(view: StudyView) -> Section | None:
     if tables:
         table = pd.concat(tables, names=["objective"]).reset_index("objective").drop(columns="idle")
         caption = (
-            f"Sobol' indices of {wording.listing(fits)}. An interaction counts for each parameter "
-            "in it, so the bars can add up to over 100%." + view.stopped_caption
+            f"Sobol' indices of a Gaussian process. {' '.join(fits)} An interaction counts for "
+            f"each parameter in it, so the bars can add up to over 100%.{view.stopped_caption}"
         )
         if (view.rows["state"] == "failed").any():
             caption += " Failed trials are left out."
@@ -140,20 +140,16 @@ def importance(view: StudyView) -> Section | None:
 
 def _fit(outcome: Outcome, model: Surrogate) -> str:
     return (
-        f"a Gaussian process fitted to the {'log ' * outcome.variable.log}{outcome.name} of "
-        f"{model.trials:,} points, which explains {_percent(model.r_squared)} of the variation in "
-        "points left out"
+        f"Fitted to the {'log ' * outcome.variable.log}{outcome.name} of {model.trials:,} points, "
+        f"it explains {wording.percent(model.r_squared)} of the variation in points left out."
     )
-
-
-def _percent(share: float) -> str:
-    return "under 1%" if share < 0.005 else "over 99%" if share > 0.995 else f"{share:.0%}"
 
 
 def _ranking(table: pd.DataFrame, outcome: Outcome, names: dict[str, Variable]) -> str:
     """A bad learning rate can swamp a parameter that still matters near the best point."""
-    rows = [(names[row.parameter].name, row.total, row.idle) for row in table.itertuples()]
-    shares = {name: f"{name} ({_percent(share)})" for name, share, _ in rows}
+    records = table.to_dict("records")
+    rows = [(names[row["parameter"]].name, row["total"], row["idle"]) for row in records]
+    shares = {name: f"{name} ({wording.percent(share)})" for name, share, _ in rows}
     first = [name for name, share, _ in rows if share > rows[0][1] - _TIE]
     idle = [name for name, _, is_idle in rows if is_idle and name not in first]
     others = [shares[name] for name in shares if name not in first + idle]
@@ -162,13 +158,12 @@ def _ranking(table: pd.DataFrame, outcome: Outcome, names: dict[str, Variable]) 
         answer += f"{'most, and about equally,' if others or idle else 'about equally'} on "
         answer += f"{wording.listing(map(shares.__getitem__, first))}."
     else:
-        answer += (
-            f"most on {first[0]}, which has a part in {_percent(rows[0][1])} of its variation."
-        )
+        share = wording.percent(rows[0][1])
+        answer += f"most on {first[0]}, which has a part in {share} of its variation."
     if others:
         answer += f" Next {'comes' if len(others) == 1 else 'come'} {wording.listing(others)}."
     if idle:
-        answer += f" The model finds next to no effect of {wording.listing(idle)}."
+        answer += f" The trials show little or no effect of {wording.listing(idle)}."
     return answer
 
 
@@ -176,9 +171,10 @@ def _reaches(
     table: pd.DataFrame, outcome: Outcome, names: dict[str, Variable], view: StudyView
 ) -> pd.DataFrame:
     rows = []
-    for column, lowest, highest in table[["parameter", "lowest", "highest"]].to_numpy():
-        ends = dict.fromkeys(wording.number(end) for end in (lowest, highest))
-        rows.append((names[column].key, "not used" if pd.isna(lowest) else " to ".join(ends)))
+    for column, *ends, is_clear in table[["parameter", "lowest", "highest", "clear"]].to_numpy():
+        text = " to ".join(dict.fromkeys(map(wording.number, ends)))
+        text += "" if is_clear else ", a change within the model's error"
+        rows.append((names[column].key, "not used" if pd.isna(ends[0]) else text))
     columns = [f"The {view.chosen_label}, changing only", f"Predicted {outcome.name}"]
     return pd.DataFrame(rows, columns=columns)
 

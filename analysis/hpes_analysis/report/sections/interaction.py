@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +23,12 @@ _DOUBT = "standard error (share of the scale)"
 _MAX_DOUBT = 0.1
 _MIN_TRUSTED = 0.5  # of the map, to judge the whole by
 _MIN_DEPTH = 0.1  # of the scale: a shallower valley has no best value to speak of
+_UNKNOWN = "#b9bcc2"
 _GRID = 61
+_SAME_STEPS = 2  # of the grid: best values this close are one
 _BANDS = 12
 _MAX_DOTS = 300  # more would hide the map
-_STRENGTHS = {0.05: "Hardly", 0.15: "A little", np.inf: "Yes"}  # below each share of the variance
+_STRENGTHS = {0.05: "Hardly", 0.15: "Perhaps", np.inf: "Yes"}  # below each share of the variance
 _MATCHES = {0.02: "about as well as", 0.1: "nearly as well as", np.inf: "less well than"}  # R² lost
 
 
@@ -40,16 +43,20 @@ def interaction(view: StudyView) -> Section | None:
     values, doubt = (table[c].to_numpy().reshape(_GRID, _GRID) for c in (outcome.column, _DOUBT))
     is_trusted = doubt <= _MAX_DOUBT
     if is_trusted.mean() < _MIN_TRUSTED:
-        answer = f"The trials do not say: they cover only {is_trusted.mean():.0%} of the map."
+        answer = (
+            f"Too few trials to say: the model is sure of only {is_trusted.mean():.0%} of the map."
+        )
     else:
         # Effects that add, and effects that multiply, both leave each best value where it is.
         scales = [values, np.log(values)] if values.min() > 0 else [values]
         share = round(min(map(interaction_share, scales)), 2)
         answer = (
-            f"{_grade(_STRENGTHS, share)}: in the model, their interaction makes up {share:.0%} "
-            f"of the variation in {outcome.name} that the two cause."
+            f"{_grade(_STRENGTHS, share)}: in the model, their interaction makes up "
+            f"{wording.percent(share)} of the variation in {outcome.name} that the two cause."
         )
-    answer += _ridge(outcome, np.where(is_trusted, values, np.nan), x, y)
+    if ridge := _ridge(outcome, np.where(is_trusted, values, np.nan), x, y):
+        is_all = len(view.goal.measures) == 1
+        answer += f" Its {ridge}." if is_all else f" For the {outcome.name} alone, its {ridge}."
     product = (
         view.product if view.product and view.product.factors == (x.column, y.column) else None
     )
@@ -89,8 +96,8 @@ def surface(model: Surrogate, point: pd.DataFrame, x: Variable, y: Variable) -> 
     shares = np.linspace(0, 1, _GRID)
     across, up = (grid.ravel() for grid in np.meshgrid(x.from_unit(shares), y.from_unit(shares)))
     grid = {x.column: across, y.column: up}
-    predicted = {model.outcome.column: model.through(point, grid), _DOUBT: model.doubt(point, grid)}
-    return pd.DataFrame(grid | predicted)
+    values, doubt = model.through(point, grid)
+    return pd.DataFrame(grid | {model.outcome.column: values, _DOUBT: doubt})
 
 
 def interaction_share(grid: np.ndarray) -> float:
@@ -101,26 +108,28 @@ def interaction_share(grid: np.ndarray) -> float:
 
 
 def _ridge(outcome: Outcome, values: np.ndarray, x: Variable, y: Variable) -> str:
-    """The best `x` at two values of `y` that have trials on both sides of them."""
-    heights = np.nanquantile(y.to_unit(y.positions(outcome.rows)), [0.15, 0.85])
-    rows = outcome.sign * values[np.round(heights * (_GRID - 1)).astype(int)]
-    if np.isnan(rows).all(axis=1).any():
+    """The best `x` at a low and a high `y`, among the rows of the map that show a best `x`."""
+    costs = np.nan_to_num(outcome.sign * values, nan=np.inf)
+    best = costs.argmin(axis=1)
+    beside = np.take_along_axis(costs, np.clip(best[:, None] + [-1, 1], 0, _GRID - 1), axis=1)
+    shares = np.ma.masked_invalid(outcome.variable.to_unit(values))
+    is_deep = (shares.max(axis=1) - shares.min(axis=1)).filled(0) >= _MIN_DEPTH
+    # Beside what is not trusted, a lower value may lie just out of sight.
+    rows = np.flatnonzero(is_deep & np.isfinite(beside).all(axis=1))
+    if len(rows) < _GRID / 4:
         return ""
-    shares = outcome.variable.to_unit(outcome.sign * rows)
-    best = np.nanargmin(rows, axis=1)
-    beside = np.take_along_axis(rows, np.clip(best[:, None] + [-1, 1], 0, _GRID - 1), axis=1)
-    depths = np.nanmax(shares, axis=1) - np.nanmin(shares, axis=1)
-    if np.isnan(beside).any() or depths.min() < _MIN_DEPTH:
-        return ""
+    rows = rows[[round(share * (len(rows) - 1)) for share in (0.15, 0.85)]]
+    if np.ptp(best[rows]) <= _SAME_STEPS:
+        best[rows] = best[rows].mean().round()
     (x1, x2), (y1, y2) = (
-        [wording.number(value, 2) for value in positions]
-        for positions in (x.from_unit(best / (_GRID - 1)), y.from_unit(heights))
+        [wording.number(value, 2) for value in variable.from_unit(steps / (_GRID - 1))]
+        for variable, steps in ((x, best[rows]), (y, rows))
     )
     if y1 == y2:
         return ""
     if x1 == x2:
-        return f" The best {x.name} is about {x1}, whether {y.name} is {y1} or {y2}."
-    return f" The best {x.name} is about {x1} where {y.name} is {y1}, and {x2} where it is {y2}."
+        return f"best {x.name} is about {x1}, whether {y.name} is {y1} or {y2}"
+    return f"best {x.name} is about {x1} where {y.name} is {y1}, and {x2} where it is {y2}"
 
 
 def _product_suffices(outcome: Outcome, model: Surrogate, product: Variable) -> str:
@@ -157,16 +166,16 @@ def surface_figure(
     bands.set_edgecolor("face")  # PDF viewers show seams otherwise
     if doubt.max() > _MAX_DOUBT:
         # Neither a colour of the scale nor a bright patch, which would look like an optimum.
-        blank = {"facecolor": "#b9bcc2", "hatch": "////", "hatchcolor": GREY, "linewidth": 0}
-        unknown = ax.contourf(across, up, doubt.clip(max=1), [_MAX_DOUBT, 2], hatches=["////"])
-        unknown.set(facecolor=blank["facecolor"], hatchcolor=GREY)
-        ax.fill([], [], label="too few trials", **blank)
+        blank: dict[str, Any] = {"colors": _UNKNOWN, "hatches": ["////"]}
+        unknown = ax.contourf(across, up, doubt.clip(max=1), [_MAX_DOUBT, 2], **blank)
+        unknown.set(hatchcolor=GREY, edgecolor=_UNKNOWN, linewidth=1.2, hatch_linewidth=0.4)
+        ax.fill([], [], facecolor=_UNKNOWN, hatch="////", hatchcolor=GREY, label="too few trials")
     bar = figure.colorbar(bands, label=axes.figure_text(f"Predicted {whole.name}", 40), pad=0.03)
     axes.space_ticks(bar.long_axis)
 
-    style = {"facecolor": "white", "edgecolor": INK, "linewidth": 0.4, "label": "trial"}
+    style: dict[str, Any] = {"facecolor": "white", "edgecolor": INK, "linewidth": 0.4}
     drawn = _sample(outcome.rows)
-    marks.dots(ax, x.positions(drawn), y.positions(drawn), **style)
+    marks.dots(ax, x.positions(drawn), y.positions(drawn), label="trial", **style)
     failed = _sample(view.rows[view.rows["state"] == "failed"])
     style = {"facecolor": VERMILION, "marker": "x", "linewidth": 0.7, "label": "failed"}
     marks.dots(ax, x.positions(failed), y.positions(failed), alpha=1, **style)

@@ -73,12 +73,12 @@ def _correlations(view: StudyView, measures: dict[str, pd.Series], objective: pd
         return "None has a clear rank correlation with it over these trials."
     named = sorted(clear, key=lambda name: -abs(clear[name]))[:_MAX_NAMED]
     clauses = [
-        f"{way} with {wording.listing(texts)}"
-        for way, sign in (("rise", 1), ("fall", -1))
+        f"{way} with higher {wording.listing(texts)}"
+        for way, sign in (("higher", 1), ("lower", -1))
         if (texts := [f"{view.name(n)} ({clear[n]:.2f})" for n in named if sign * clear[n] > 0])
     ]
     return (
-        f"Over these trials, the {view.outcomes[0].name} tends to {', and to '.join(clauses)}. "
+        f"Over these trials, the {view.outcomes[0].name} tends to be {', and '.join(clauses)}. "
         "The numbers are rank correlations. They follow where the search went, and prove no cause."
     )
 
@@ -117,7 +117,9 @@ def without_a_loss(view: StudyView) -> Section | None:
         return section
 
     values = measures[varying[0]]
-    lowest, highest = (view.describe(view.rows.loc[i]) for i in (values.idxmin(), values.idxmax()))
+    lowest, highest = (
+        view.describe(view.completed.iloc[i]) for i in (values.argmin(), values.argmax())
+    )
     section.answer += (
         f" The {view.name(varying[0])} runs from {wording.number(values.min())} ({lowest}) "
         f"to {wording.number(values.max())} ({highest})."

@@ -24,17 +24,16 @@ def revisions(view: StudyView) -> Section | None:
     study = view.study
     if len(study.revisions) < 2:
         return None
-    answer = f"It was revised {wording.count(len(study.revisions) - 1, 'time')}."
+    answer = f"It has had {wording.count(len(study.revisions) - 1, 'change')} of definition."
     if outdated := study.counts.get("outdated"):
         answer += (
-            f" Outdated, because the code, data or fixed values have changed since: "
-            f"{wording.count(outdated, 'trial')}. They guide the search, but this page leaves "
-            "their results out."
+            f" {_trials_are(outdated)} outdated: the code, data or fixed values have changed "
+            "since. This page leaves out the results of outdated trials."
         )
     if outside := study.counts.get("outside the space"):
         answer += (
-            f" Outside the space as it is now: {wording.count(outside, 'trial')}. They are drawn "
-            "and modelled, but cannot win."
+            f" {_trials_are(outside)} outside the space as it is now. Such trials are drawn and "
+            "modelled, but cannot win."
         )
     if not (outdated or outside):
         answer += " Every earlier trial still counts."
@@ -48,6 +47,10 @@ def revisions(view: StudyView) -> Section | None:
         rows.append((str(index), " to ".join(numbers) or "none", changes, standing or "none"))
     table = pd.DataFrame(rows, columns=["Revision", "Trials", "Changes", "Excluded"])
     return Section("Revisions", "How has the study changed?", answer, tables=[table])
+
+
+def _trials_are(count: int) -> str:
+    return "1 trial is" if count == 1 else f"{count:,} trials are"
 
 
 def provenance(view: StudyView) -> Section:

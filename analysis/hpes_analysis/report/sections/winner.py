@@ -41,7 +41,7 @@ def _nothing_won(view: StudyView) -> Section | None:
         answer = " ".join(faults(view.study)).replace("`", "") or yet
     elif view.completed.empty:
         reasons = view.rows.loc[view.rows["state"] == "failed", "reason"].dropna()
-        since = " since the study changed" * (len(view.trials) < len(view.study.trials))
+        since = ", other than outdated ones" * (len(view.trials) < len(view.study.trials))
         answer = f"No trial has completed{since}."
         if len(reasons):
             answer += f" The first to fail gave: {wording.shorten(reasons.iloc[0], 300)}"
@@ -60,7 +60,7 @@ def _choice(view: StudyView) -> str:
         return "It is the only point of the front."
     if view.criterion:
         return "It was chosen for its loss."
-    return "It was chosen as a compromise: the nearest to the best value of every objective."
+    return "It was chosen as a compromise between the objectives."
 
 
 def _add_search_result(section: Section, view: StudyView, score: Score) -> None:
@@ -140,13 +140,13 @@ def _verdict(view: StudyView, rival: Score, objectives: dict[str, Direction]) ->
     clauses = []
     for name, direction in objectives.items():
         if (gap := rival.versus_winner(name)) is None:
-            return f"{_subject(rival)} could not be compared with it."
+            return f"{_subject(rival)} could not be compared with the winner."
         what = f" in {view.name(name)}" * (len(view.goal.objectives) > 1)
         low, high = gap.ci or (0, 0)
         if gap.ci == (0, 0):
             clauses.append(f"is the same{what}")
         elif low <= 0 <= high:
-            clauses.append(f"cannot be told from it{what} (the difference is {shown(gap)})")
+            clauses.append(f"cannot be told from the winner{what} (they differ by {shown(gap)})")
         else:
             size = Estimate(-gap.mean, (-high, -low)) if gap.mean < 0 else gap
             is_worse = (gap.mean > 0) == (direction == "min")
