@@ -1,12 +1,11 @@
 import multiprocessing
-import sys
 import threading
 import tracemalloc
 
 import nengo
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from nengo.builder import Model
 
@@ -24,6 +23,7 @@ def lone(*arguments, seed=0, **options):
 
 
 @settings(max_examples=60)
+@example(n=500, dimensions=200, n_points=300, n_targets=9, neuron_type=nengo.LIF())
 @given(
     n=st.integers(1, 100),
     dimensions=st.sampled_from([1, 1, 2, 9]),
@@ -59,6 +59,12 @@ def test_what_cannot_be_solved_is_refused(ensemble, shape, words):
         solve_decoders(ensemble, np.zeros(shape), np.ones((4, 1)))
 
 
+@pytest.mark.parametrize(("target", "reg", "words"), [(np.nan, 0.1, "finite"), (1, 0, "too small")])
+def test_no_solution_is_nan(target, reg, words):
+    with pytest.raises(ValueError, match=words):
+        solve_decoders(lone(5, 1), np.zeros((4, 1)), np.full((4, 1), target), reg)
+
+
 def test_memory_does_not_grow_with_points_times_neurons():
     points = np.random.default_rng(0).uniform(-1, 1, (20_000, 1))
     solve_decoders(lone(10, 1), points, points)
@@ -80,15 +86,15 @@ def weights(threads):
 
 
 def test_an_ensemble_is_factorised_once(monkeypatch):
-    calls, solve = [], solvers.solve
-    monkeypatch.setattr(solvers, "solve", lambda *given: calls.append(1) or solve(*given))
+    calls, make = [], solvers.NormalEquations
+    monkeypatch.setattr(solvers, "NormalEquations", lambda *given: calls.append(1) or make(*given))
     weights(threads=1)
     assert len(calls) == 5
 
 
 @pytest.fixture
 def low_thresholds(monkeypatch):
-    monkeypatch.setattr(decoders, "WORTH_A_THREAD", 100**2 * 1500)
+    monkeypatch.setattr(decoders, "PRODUCTS_A_JOB", 100**2 * 1500)
     monkeypatch.setattr(least_squares, "LARGE", 500)
     monkeypatch.setattr(least_squares, "PRODUCTS_A_CALL", 2**26)
 
@@ -101,9 +107,9 @@ def test_threads_change_no_bit(request):
 
 
 def test_threads_leave_nothing_behind(low_thresholds):
-    before = threading.enumerate(), sys.getswitchinterval()
+    before = threading.enumerate()
     weights(threads=3)
-    assert (threading.enumerate(), sys.getswitchinterval()) == before
+    assert threading.enumerate() == before
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

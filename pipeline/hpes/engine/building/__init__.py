@@ -10,8 +10,8 @@ import numpy as np
 from nengo.builder import Model, Operator
 from nengo.solvers import LstsqL2
 
-from hpes.engine.building import least_squares, solvers
 from hpes.engine.building.builder import quickly
+from hpes.engine.building.solvers import Batch, System, can_share
 from hpes.engine.building.tuning import Curve, Tuning
 from hpes.engine.progress import tracked
 
@@ -79,17 +79,20 @@ def solve_decoders(
         raise ValueError(f"{ensemble} needs a seed of its own, and one of Nengo's neuron types")
     if points.shape[1:] != (ensemble.dimensions,) or targets.shape[:-1] != (len(points),):
         raise ValueError(f"{points.shape} points and {targets.shape} targets do not fit {ensemble}")
+    if not (targets.size and np.isfinite(points).all() and np.isfinite(targets).all()):
+        raise ValueError(f"The points and targets for {ensemble} must be finite, and not empty")
+    if not can_share(solver := LstsqL2(reg=reg), ensemble.n_neurons):
+        raise ValueError(f"reg={reg} is too small for {ensemble.n_neurons} neurons")
     model = Model()
     model.seeds[ensemble] = ensemble.seed
     with quickly(model, [], threads=1):
         model.build(ensemble)
     built = model.params[ensemble]
     tuning = Tuning(curve, built.encoders, ensemble.radius, built.gain, built.bias)
-    try:
-        return solvers.solve(LstsqL2(reg=reg), tuning, points, targets)[0].T
-    except least_squares.Silent:
-        message = f"no neuron of {ensemble.label} fires: lower its intercepts or its radius"
-        raise ValueError(message) from None
+    (batch := Batch([System(solver, tuning, points, targets)])).solve()
+    if (solution := next(batch.solutions())) is None:
+        raise ValueError(f"no neuron of {ensemble.label} fires: lower its intercepts or its radius")
+    return solution[0].copy()
 
 
 def _paths(network: nengo.Network, prefix: str) -> Iterator[tuple[Any, str]]:

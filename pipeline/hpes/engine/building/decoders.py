@@ -1,7 +1,6 @@
 """Gathers the connections that leave each ensemble, and solves for all their decoders at once."""
 
-import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,13 +11,13 @@ import nengo
 import numpy as np
 from nengo.exceptions import BuildError
 
-from hpes.engine.building import least_squares, solvers
+from hpes.engine.building import least_squares
+from hpes.engine.building.solvers import Batch, System
 from hpes.engine.building.tuning import Tuning
 
-WORTH_A_THREAD = 2**26
-"""Of points × neurons², about a millisecond. Handing over less costs more than it saves."""
-SWITCH_INTERVAL = 2**-15
-"""Seconds that a thread waits for the interpreter between kernels. By default it waits 5 ms."""
+PRODUCTS_A_JOB = 2**30
+"""Of points × neurons², about 15 ms. A thread may wait 5 ms for the interpreter after each job."""
+SYSTEMS_A_JOB = 256
 
 
 def silence(connection: nengo.Connection) -> BuildError:
@@ -40,31 +39,46 @@ class Request:
 
 
 @dataclass(slots=True)
-class System:
+class Group:
     """The requests that share rates and regularisation, and so a factorisation."""
 
+    solver: Any
     tuning: Tuning
     points: np.ndarray
-    solver: Any
     requests: list[Request] = field(default_factory=list)
 
-    def solve(self, threads: int = 1) -> None:
-        started, requests, first = perf_counter(), self.requests, 0
-        targets = np.concatenate([request.targets for request in requests], axis=1)
-        try:
-            decoders, info = solvers.solve(self.solver, self.tuning, self.points, targets, threads)
-        except least_squares.Silent:
-            raise silence(requests[0].connection) from None
-        seconds = (perf_counter() - started) / len(requests)
-        for request in requests:
-            own = slice(first, first := first + request.targets.shape[1])
-            request.info |= {name: values[own] for name, values in info.items()}
-            request.info["time"] = seconds
-            request.deliver(decoders[:, own].T)
+    def system(self) -> System:
+        targets = np.concatenate([request.targets for request in self.requests], axis=1)
+        return System(self.solver, self.tuning, self.points, targets)
+
+
+class Job:
+    """Groups that are solved together. Only `solve` may run in another thread."""
+
+    def __init__(self, groups: list[Group], threads: int = 1) -> None:
+        self._groups, self._seconds = groups, 0.0
+        self._batch = Batch([group.system() for group in groups], threads)
+
+    def solve(self) -> None:
+        started = perf_counter()
+        self._batch.solve()
+        self._seconds = perf_counter() - started
+
+    def deliver(self) -> None:
+        share = self._seconds / sum(len(group.requests) for group in self._groups)
+        for group, solution in zip(self._groups, self._batch.solutions(), strict=True):
+            if solution is None:
+                raise silence(group.requests[0].connection)
+            (decoders, info), first = solution, 0
+            for request in group.requests:
+                own = slice(first, first := first + request.targets.shape[1])
+                request.info |= {name: values[own].copy() for name, values in info.items()}
+                request.info["time"] = share
+                request.deliver(decoders[own])
 
 
 class Queue:
-    """Solves an ensemble's systems once its last connection is built, in threads where that pays.
+    """Solves for an ensemble once its last connection is built, in threads where that pays.
 
     The threads last for one build, so a forked process inherits none.
     """
@@ -72,19 +86,21 @@ class Queue:
     def __init__(self, objects: Any, threads: int) -> None:
         self.threads, self.seconds = threads, 0.0
         self._unbuilt = Counter(map(_decoded_from, objects))
-        self._waiting: dict[nengo.Ensemble, dict[Any, System]] = {}
-        self._large: list[System] = []
-        self._started: list[tuple[System, Future[None]]] = []
+        self._waiting: dict[nengo.Ensemble, dict[Any, Group]] = {}
+        self._ready: list[Group] = []
+        self._products = 0
+        """The work in the groups that are ready."""
+        self._large: list[Group] = []
+        self._started: deque[tuple[Job, Future[None]]] = deque()
         self._pool: ThreadPoolExecutor | None = None
-        self._usual_interval = sys.getswitchinterval()
 
     def add(self, request: Request, points: np.ndarray, tuning: Callable[[], Tuning]) -> None:
         connection, solver = request.connection, request.connection.solver
-        systems = self._waiting.setdefault(connection.pre_obj, {})
+        groups = self._waiting.setdefault(connection.pre_obj, {})
         key = type(solver), solver.reg, None if connection.eval_points is None else points.tobytes()
-        if key not in systems:
-            systems[key] = System(tuning(), points, solver)
-        systems[key].requests.append(request)
+        if key not in groups:
+            groups[key] = Group(solver, tuning(), points)
+        groups[key].requests.append(request)
 
     def note_built(self, connection: nengo.Connection) -> None:
         pre = connection.pre_obj
@@ -100,34 +116,47 @@ class Queue:
         started = perf_counter()
         for ensemble in list(self._waiting):
             self._start(ensemble)
+        if self._ready:
+            _do(Job(self._take_ready()))
         while self._started:  # this thread works from the last, and the others from the first
-            system, future = self._started.pop()
-            system.solve() if future.cancel() else future.result()
+            job, future = self._started.pop()
+            job.solve() if future.cancel() else future.result()
+            job.deliver()
         while self._large:  # one at a time, to bound the memory
-            self._large.pop().solve(self.threads)
+            _do(Job([self._large.pop()], self.threads))
         self.seconds += perf_counter() - started
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
-            if self._usual_interval > SWITCH_INTERVAL:  # or else another build has set it
-                sys.setswitchinterval(self._usual_interval)
 
     def _start(self, ensemble: nengo.Ensemble) -> None:
-        for system in self._waiting.pop(ensemble).values():
-            n = system.tuning.n
-            if self.threads == 1 or len(system.points) * n**2 < WORTH_A_THREAD:
-                system.solve()
-            elif n >= least_squares.LARGE:
-                self._large.append(system)
-            else:
-                self._submit(system)
+        for group in self._waiting.pop(ensemble).values():
+            if self.threads > 1 and group.tuning.n >= least_squares.LARGE:
+                self._large.append(group)
+                continue
+            self._ready.append(group)
+            self._products += len(group.points) * group.tuning.n**2
+            if self._products >= PRODUCTS_A_JOB or len(self._ready) >= SYSTEMS_A_JOB:
+                job = Job(self._take_ready())
+                _do(job) if self.threads == 1 else self._submit(job)
 
-    def _submit(self, system: System) -> None:
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads - 1, "hpes-build")
-            sys.setswitchinterval(min(self._usual_interval, SWITCH_INTERVAL))
-        self._started.append((system, self._pool.submit(system.solve)))
+    def _take_ready(self) -> list[Group]:
+        ready, self._ready, self._products = self._ready, [], 0
+        return ready
+
+    def _submit(self, job: Job) -> None:
+        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "hpes-build")
+        self._started.append((job, self._pool.submit(job.solve)))
+        while self._started and self._started[0][1].done():
+            job, future = self._started.popleft()
+            future.result()
+            job.deliver()
+
+
+def _do(job: Job) -> None:
+    job.solve()
+    job.deliver()
 
 
 def _decoded_from(obj: Any) -> Any:

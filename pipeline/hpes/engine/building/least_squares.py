@@ -1,16 +1,20 @@
 """The normal equations of an ensemble's decoders, without ever holding all of its rates."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from typing import Any
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
-from hpes.engine.building import kernels
-from hpes.engine.building.kernels import BAND, BLOCK, STRIP
+from hpes.engine.building.kernels import arranging, cholesky, strips, sums
+from hpes.engine.building.kernels.calls import call, new_memory, run
+from hpes.engine.building.kernels.cholesky import BAND
+from hpes.engine.building.kernels.strips import BLOCK, STRIP
 from hpes.engine.building.tuning import Tuning
 from hpes.engine.kernels.jit import LANES
+
+type Steps = Iterator[list[bytes]]
+"""Each step is a list of kernel calls that may run side by side."""
 
 LARGE = 2000
 """From this many neurons, one ensemble has work enough for several threads."""
@@ -20,147 +24,141 @@ RATES_AT_ONCE = 2**18
 """For neuron types whose rates NumPy computes."""
 
 
-class Silent(ValueError):
-    """No neuron fires at any of the points."""
-
-
 class NormalEquations:
-    """AᵀA X = AᵀY, for an ensemble's rates A and the targets Y, both with a row for each point.
+    """(AᵀA + λI) X = AᵀY, for an ensemble's rates A and the targets Y, each a row for each point.
 
-    Each sum is taken in one order, by one thread, so `threads` changes no bit of any result.
+    λ is the variance of the noise, `reg` times the highest rate, summed over the points. With
+    `only_firing`, a neuron has noise only where it fires. Each sum is taken in one order, by one
+    thread, so `threads` changes no bit of any result.
     """
 
     def __init__(
-        self, tuning: Tuning, points: np.ndarray, targets: np.ndarray, threads: int = 1
+        self,
+        tuning: Tuning,
+        points: np.ndarray,
+        targets: np.ndarray,
+        reg: float,
+        only_firing: bool,
+        threads: int = 1,
     ) -> None:
-        self._tuning, self._targets = tuning, targets
-        self._threads = threads if tuning.n >= LARGE else 1
-        self._rows = _rounded_up(tuning.n, LANES)
-        self._columns = self._rows + _rounded_up(targets.shape[1], LANES)
-        self._strips, tallest = -(-self._columns // STRIP), -(-self._rows // STRIP)
-        squares = tallest * (tallest + 1) // 2 + (self._strips - tallest) * tallest
-        self._gram = _aligned(np.zeros, squares * STRIP**2)
-        self._places: Any = slice(tuning.n)
-        """Each neuron's column."""
-        self.highest, self._firing = self._accumulate(points)
-        """The highest rate."""
+        self._tuning, self._noise = tuning, (reg, 0 if only_firing else len(points))
+        self._points = np.ascontiguousarray(points, np.float64)
+        self._targets = np.ascontiguousarray(targets, np.float64)
+        self._threads = threads = threads if tuning.n >= LARGE else 1
+        self._rows = rows = _rounded_up(tuning.n, LANES)
+        self._columns = columns = rows + _rounded_up(targets.shape[1], LANES)
+        self._strips, tallest, dimensions = -(-columns // STRIP), -(-rows // STRIP), points.shape[1]
+        self._results = np.full((targets.shape[1], tuning.n + 1), -1.0)
+        self._scratch = BLOCK * (STRIP + rows + dimensions) + LANES
+        self._indices = _rounded_up((columns + BLOCK * rows) // LANES + 2, LANES)
+        sizes = {
+            "gram": (self._strips * tallest - tallest * (tallest - 1) // 2) * STRIP**2,
+            "tuning": tallest * STRIP * (dimensions + 2),
+            "highest": threads * LANES,
+            "firing": threads * rows,
+            "solution": (rows + 1) * LANES,
+            "places": rows,  # what comes before starts as zeros
+            "pivots": rows,
+            "ridges": rows,
+            "lines": rows * (dimensions + 1) + 2 * LANES,
+            "scratch": threads * self._scratch,
+            "indices": threads * self._indices,
+        }
+        *starts, self.memory_size = accumulate(sizes.values(), initial=0)
+        self._at = dict(zip(sizes, starts, strict=True))
 
     @property
-    def firing(self) -> np.ndarray:
-        """The number of points at which each neuron fires."""
-        return self._firing[self._places]
+    def is_quick(self) -> bool:
+        """Whether `calls` can do all the work, in less time than a user would notice."""
+        is_short = len(self._points) * self._rows**2 <= PRODUCTS_A_CALL and self._tuning.n < LARGE
+        return is_short and self._tuning.curve.parameters is not None
 
-    def solve(self, ridge: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """X, and each target's root mean square error, once `ridge` is added to the diagonal.
+    def calls(self) -> bytes:
+        """What `solve` does, to be run later, for as long as this object lasts."""
+        return b"".join(chain(*self._summing(np.empty(0)), *self._solving()))
 
-        It factorises AᵀA in place, and so can be called only once.
-        """
-        rows, width, threads = self._rows, self._columns - self._rows, self._threads
-        silent = int((self._firing != 0).argmax()) // LANES * LANES
-        ridges = np.ones(rows)
-        ridges[self._places] = ridge
-        common = self._gram, np.empty(rows), ridges, silent, rows
+    def solve(self) -> None:
+        memory = new_memory(self.memory_size)
+        self._run(chain(self._summing(memory), self._solving()), memory)
 
-        def above_the_diagonal(part: int) -> None:
-            kernels.factorise(*common, 0, first * STRIP, first + part, last, threads)
+    def solution(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Xᵀ and each target's root mean square error, once solved. None if no neuron fires."""
+        return None if self._results[0, -1] < 0 else (self._results[:, :-1], self._results[:, -1])
 
-        stride = BAND // STRIP * threads if rows >= LARGE else self._strips
-        for first, last in pairwise([*range(0, self._strips, stride), self._strips]):
-            if first:
-                self._in_parts(above_the_diagonal)
-            kernels.factorise(*common, first * STRIP, rows, first, last, 1)
-        solution, explained = _aligned(np.zeros, rows * width), np.empty(width)
-        kernels.substitute(solution, explained, *common, self._columns)
-        n_targets = self._targets.shape[1]
-        decoders = solution.reshape(rows, width)[self._places, :n_targets]
-        return decoders, self.errors(explained[:n_targets])
-
-    def errors(self, explained: np.ndarray) -> np.ndarray:
-        """Root mean square errors, from ‖Y‖² − ‖Y − AX‖² of the first targets."""
-        targets = self._targets[:, : len(explained)]
-        squares = np.vecdot(targets.T, targets.T) - explained
-        return np.sqrt(np.maximum(squares, 0) / len(targets))
-
-    def matrices(self) -> tuple[np.ndarray, np.ndarray]:
-        """AᵀA and AᵀY, as plain arrays."""
-        rows, start = self._rows, 0
+    def matrices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """AᵀA, the diagonal of λI and AᵀY, as plain arrays."""
+        self._run(self._summing(memory := new_memory(self.memory_size)), memory)
+        rows, start = self._rows, self._at["gram"]
         whole = np.zeros((_rounded_up(rows, STRIP), self._strips * STRIP))
         for left in range(0, self._strips * STRIP, STRIP):
             strip = whole[: left + STRIP, left : left + STRIP]
-            strip[...] = self._gram[start : (start := start + strip.size)].reshape(strip.shape)
-        upper = np.triu(whole[:rows, :rows])
-        square = upper + np.triu(upper, 1).T
-        projected = whole[self._places, rows : rows + self._targets.shape[1]]
-        return square[self._places][:, self._places], projected
+            strip[...] = memory[start : (start := start + strip.size)].reshape(strip.shape)
+        upper, places = np.triu(whole[:rows, :rows]), self._places(memory)
+        square = (upper + np.triu(upper, 1).T)[places][:, places]
+        projected = whole[places, rows : rows + self._targets.shape[1]]
+        return square, memory[self._at["ridges"] + places], projected
 
-    def _accumulate(self, points: np.ndarray) -> tuple[float, np.ndarray]:
-        tuning, targets, parts = self._tuning, self._targets, self._threads
-        rows, columns = self._rows, self._columns
-        if (neuron := tuning.curve.parameters) is None:
-            table = neuron = np.zeros(1)
-            tuned, size = 0, _rounded_up(RATES_AT_ONCE // rows + 1, BLOCK)
+    def _places(self, memory: np.ndarray) -> np.ndarray:
+        """Each neuron's column."""
+        return memory[self._at["places"] :][: self._tuning.n].view(np.int64)
+
+    def _summing(self, memory: np.ndarray) -> Steps:
+        at, tuning, rows, targets = self._at, self._tuning, self._rows, self._targets
+        yield [call(strips.clear, "d", 1, 0, at["places"])]
+        if neuron := tuning.curve.parameters:
+            size = _rounded_up(PRODUCTS_A_CALL // rows**2 + 1, BLOCK)
+            own = at["tuning"], at["places"], at["indices"], at["lines"]
+            curves = (each.ctypes.data for each in (tuning.encoders, tuning.gain, tuning.bias))
+            numbers = neuron[0], tuning.radius, *tuning.encoders.shape
+            yield [call(arranging.arrange, "dqqdddd", 4, *own, *curves, *numbers)]
         else:
-            table = self._arrange(threshold=neuron[0])
-            tuned, size = rows, _rounded_up(PRODUCTS_A_CALL // rows**2 + 1, BLOCK)
-        dimensions, peaks, firing = (
-            points.shape[1],
-            np.zeros((parts, LANES)),
-            np.zeros((parts, columns)),
-        )
-        highest: list[float] = []
+            size = _rounded_up(RATES_AT_ONCE // rows + 1, BLOCK)
+            self._places(memory)[:] = np.arange(tuning.n)
+        highest = -np.inf
+        for first in range(0, len(targets), size):
+            inputs = self._points[first : first + size]
+            if not neuron:
+                inputs = np.ascontiguousarray(tuning.rates(inputs), np.float64)
+                highest = max(highest, inputs.max())
+            given = inputs.ctypes.data, targets[first:].ctypes.data, *(neuron or (-1, 0, 0, 0))
+            sizes = *inputs.shape, targets.shape[1], rows, self._columns
+            yield [self._share(part, *given, *sizes) for part in range(self._threads)]
+        if not neuron:  # all of its rates may be negative
+            memory[at["highest"] :][:LANES] = highest
+        noted = at["highest"], at["firing"]
+        yield [call(cholesky.regularise, "ddd", 3, at["ridges"], *noted, *self._noise, rows)]
 
-        def add(part: int) -> None:
-            scratch = _aligned(np.empty, BLOCK * (STRIP + rows) + LANES)
-            indices = np.empty(columns // LANES + BLOCK * rows // LANES + 2, np.int64)
-            results = self._gram, peaks[part], firing[part], scratch, indices
-            sizes = count, dimensions, rows, tuned, columns, part, parts
-            kernels.accumulate(*results, padded, table, neuron, given, *sizes)
+    def _share(self, part: int, *arguments: float) -> bytes:
+        at = self._at
+        counts = at["highest"] + part * LANES, at["firing"] + part * self._rows
+        scratch = at["scratch"] + part * self._scratch, at["indices"] + part * self._indices
+        own = at["gram"], *counts, *scratch, at["tuning"]
+        return call(sums.accumulate, "ddddqddd", 6, *own, *arguments, part, self._threads)
 
-        for first in range(0, len(points), size):
-            count = len(some := points[first : first + size])
-            padded = np.zeros((count + LANES, dimensions))
-            padded[:count] = some
-            given = np.zeros((count, columns - tuned))
-            given[:, rows - tuned :][:, : targets.shape[1]] = targets[first : first + size]
-            if not tuned:
-                rates = given[:, : tuning.n] = tuning.rates(some)
-                highest.append(rates.max())
-            self._in_parts(add)
-        if not np.count_nonzero(firing[0, :rows]):
-            raise Silent
-        return max(highest or peaks[0].tolist()), firing[0, :rows]
+    def _solving(self) -> Steps:
+        at, rows, threads, targets = self._at, self._rows, self._threads, self._targets
+        own = at["gram"], at["pivots"], at["ridges"], at["firing"]
 
-    def _arrange(self, threshold: float) -> np.ndarray:
-        """Puts the neurons that fire least first: a column is multiplied by those after it."""
-        tuning = self._tuning
-        n, dimensions = tuning.encoders.shape
-        lines = np.empty((n, dimensions + 1))
-        slopes = np.multiply(tuning.encoders, tuning.gain[:, None], out=lines[:, :-1])
-        lines[:, -1] = (tuning.bias - threshold) / tuning.radius
-        lines /= np.sqrt(np.vecdot(slopes, slopes) + 1e-100)[:, None]
-        self._places, order = np.empty(n, np.int64), lines[:, -1].argsort(kind="stable")
-        nearest = np.empty(LANES + 1, np.int64), np.empty(LANES + 1)
-        kernels.group(self._places, *nearest, lines, order, n, dimensions)
-        table = _aligned(np.zeros, _rounded_up(n, STRIP) * (dimensions + 2))
-        curves = tuning.encoders, tuning.gain, tuning.bias
-        kernels.arrange(table, self._places, *curves, n, dimensions)
-        return table
+        def factorise(*bounds: int) -> bytes:
+            return call(cholesky.factorise, "dddd", 4, *own, rows, *bounds)
 
-    def _in_parts(self, work: Callable[[int], None]) -> None:
-        if self._threads == 1:
-            return work(0)
-        with ThreadPoolExecutor(self._threads - 1) as pool:
-            others = pool.map(work, range(1, self._threads))
-            work(0)
-            list(others)
-        return None
+        stride = BAND // STRIP * threads
+        for first, last in pairwise([*range(0, self._strips, stride), self._strips]):
+            if top := first * STRIP:
+                yield [factorise(0, top, first + part, last, threads) for part in range(threads)]
+            yield [factorise(top, rows, first, last, 1)]
+        pointers = at["solution"], *own, at["places"], self._results.ctypes.data
+        given = targets.ctypes.data, self._tuning.n, *targets.shape, rows
+        yield [call(cholesky.substitute, "dddddqdd", 6, *pointers, *given)]
+
+    def _run(self, steps: Iterable[list[bytes]], memory: np.ndarray) -> None:
+        with ThreadPoolExecutor(self._threads) as pool:  # which starts a thread only when asked
+            for first, *others in steps:
+                started = [pool.submit(run, each, memory) for each in others]
+                run(first, memory)
+                for future in started:
+                    future.result()
 
 
 def _rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
-
-
-def _aligned(allocate: Callable[[int], np.ndarray], size: int) -> np.ndarray:
-    """Starts on a cache line, so that no register's load spans two."""
-    memory = allocate(size + LANES)
-    return memory[-memory.ctypes.data // memory.itemsize % LANES :][:size]

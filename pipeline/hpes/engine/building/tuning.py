@@ -8,8 +8,8 @@ import numpy as np
 from nengo.exceptions import ValidationError
 from nengo.neurons import NeuronType
 
-from hpes.engine.building import izhikevich
 from hpes.engine.building.internals import home
+from hpes.engine.building.kernels import izhikevich
 from hpes.engine.kernels.jit import LANES
 from hpes.engine.kernels.neurons import lif_rate
 
@@ -30,13 +30,12 @@ class Curve:
 
     def __init__(self, neuron_type: Any, kind: str) -> None:
         self.neuron_type, self.kind = neuron_type, kind
-        self.parameters: np.ndarray | None = None
-        """What `kernels.accumulate` needs to compute the rates itself, if it can."""
+        self.parameters: tuple[float, ...] | None = None
+        """What `sums.accumulate` needs to compute the rates itself, if it can."""
         if kind == LIF:
-            constants = neuron_type.amplitude, neuron_type.tau_rc, neuron_type.tau_ref
-            self.parameters = np.array([1, *constants], np.float64)
+            self.parameters = 1, neuron_type.amplitude, neuron_type.tau_rc, neuron_type.tau_ref
         elif kind == RECTIFIED:
-            self.parameters = np.array([0, neuron_type.amplitude], np.float64)
+            self.parameters = 0, neuron_type.amplitude, 0, 0
 
     @classmethod
     def of(cls, neuron_type: Any) -> Self | None:
