@@ -26,7 +26,7 @@ SPACE = {"x": {"low": -1.0, "high": 1.0}, "n": {"low": 1, "high": 9}}
 # A noisy bowl. Files in the folder make a run wait or sleep without changing its result.
 BOWL = """
 noise = random.Random(seed).gauss(0, 0.01)
-Path(f"started-{os.getpid()}").touch()
+Path(f"started-{os.getppid()}").touch()
 while Path("hold").exists():
     time.sleep(0.01)
 if Path("slow").exists():
@@ -131,6 +131,18 @@ class Lab:
         process = Background([*through, HPES, *arguments], log, preexec_fn=_hear_ctrl_c, **options)
         self.processes.append(process)
         return process
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(textwrap.dedent(text))
+
+    def python(self, *arguments, code=0, **options):
+        """A script of the user's, in a process of its own."""
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+        assert done.returncode == code, done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
 
     def study(self, name="bowl", store=None):
         with open_store(store) as opened:

@@ -19,8 +19,8 @@ lazy from hpes.config.schema import Config
 lazy from hpes.searching.session import Session
 lazy from hpes.searching.verdict import faults
 lazy from hpes.stores.tables import runs_table, trials_table
-lazy from hpes.workers.loading import Source, load_task, pickle_task, task_from_object
-lazy from hpes.workers.process import Request, evaluate
+lazy from hpes.workers.evaluating import Request, evaluate
+lazy from hpes.workers.loading import Source, as_task, load_task
 
 logger = logging.getLogger(__name__)
 
@@ -69,12 +69,11 @@ def _config(given: Any, settings: Params, study: str | None, pins: Params | None
     if isinstance(given, str | Path) and not names_a_task:
         return load_config(given, study=study, overrides=settings, pins=pins)
     table = (plain(given) if isinstance(given, Mapping) else {"task": given}) | settings
-    pickled = None
+    given = None
     if "task" in table and not isinstance(table["task"], str):
-        task = task_from_object(table["task"])
-        table["task"], pickled = task.name, pickle_task(task)
+        given, table["task"] = table["task"], as_task(table["task"]).name
     name = table.get("task", "study").rpartition(":")[2] if study is None else study
-    return make_config(table, study=name, pins=pins, pickled=pickled)
+    return make_config(table, study=name, pins=pins, objective=given)
 
 
 def load_study(name: str, store: Location = None, *, revision: int | None = None) -> Study:
@@ -121,17 +120,14 @@ def objective(
     Every point runs on `seed`, with `fixed` for the parameters that the space leaves out. A run
     that raises or diverges has hyperopt's status `fail`; parameters that the task refuses raise.
     """
-    loaded = load_task(Source(task)) if isinstance(task, str) else task_from_object(task)
-
+    loaded = load_task(Source(task)) if isinstance(task, str) else as_task(task)
     required = {"loss": "loss"}
 
     def adapted(point: Params) -> dict[str, Any]:
         if not isinstance(point, Mapping):
             raise UserError(f"the space must be a dict of parameters by name, but gave {point!r}")
         params = loaded.resolve(plain(fixed | dict(point)))
-        run, _ = evaluate(
-            loaded, Request(Source(loaded.name), loaded.version, params, seed, required)
-        )
+        run, _ = evaluate(loaded, Request(loaded.name, params, seed, required))
         if run.state != "done":
             return {"status": "fail", "reason": run.reason}
         return run.measures | {"status": "ok"}

@@ -103,8 +103,6 @@ class Run:
     """Of Python and the packages that bear on results."""
     progress: list[float] = field(default_factory=list)
     """The losses that the objective gave to `report_progress`, in order."""
-    inputs: str | None = None
-    """The name under which the store lists the code and data that the run used."""
 
     @property
     def loss(self) -> float | None:

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import hyperopt
@@ -80,7 +79,7 @@ def test_a_closure_is_searched_in_other_processes_and_its_data_is_part_of_its_ve
     assert os.getpid() not in set(table.pid)
     assert study.winner.score.params["x"] == table.x[table.loss.idxmin()]
     assert hpes.search(make(np.array([0.5])), space, trials=12, jobs=1) == study
-    with pytest.raises(hpes.UserError, match="the code of distance has changed"):
+    with pytest.raises(hpes.UserError, match="offset has changed"):
         hpes.search(make(np.array([0.6])), space, trials=12)
 
 
@@ -89,12 +88,6 @@ def test_search_takes_a_config_and_replaces_its_keys(lab):
     assert len(hpes.load("bowl")) == 2 and len(hpes.load("bowl", runs=True)) == 4
     with pytest.raises(hpes.UserError, match="did you mean trials"):
         hpes.search("bowl.toml", trails=2)
-
-
-def test_what_cannot_reach_another_process_is_named(lab):
-    lock = threading.Lock()
-    with pytest.raises(hpes.UserError, match=r"cannot be sent.*lock"):
-        hpes.search(lambda params, seed: lock.locked(), SPACE)
 
 
 def test_a_task_works_in_plain_fmin():

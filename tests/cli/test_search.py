@@ -22,11 +22,11 @@ def test_a_study_is_the_same_for_any_jobs_and_when_extended(lab, location):
     assert lab.study(store=location).trials[:21] == first
 
 
-def test_running_a_finished_study_again_simulates_nothing(lab):
+def test_running_a_finished_study_again_changes_nothing(lab):
     lab.config(**TPE)
-    printed, study, runners = lab.search().out, lab.study(), lab.started_runners()
+    printed, study = lab.search().out, lab.study()
     assert lab.search().out == lab.search("--trials", 5).out == printed
-    assert (lab.study(), lab.started_runners()) == (study, runners)
+    assert lab.study() == study
 
 
 def test_the_winner_is_chosen_and_scored_on_seeds_of_their_own(lab):

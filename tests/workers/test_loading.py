@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from hpes.errors import UserError
-from hpes.workers.fingerprints import object_fingerprint
 from hpes.workers.loading import Source, load_task
 from hpes.workers.measures import BadResult, clean_measures
 
@@ -30,33 +29,9 @@ def test_an_objective_that_cannot_be_used_is_explained(lab, code, reference, mes
         load_task(Source(reference))
 
 
-def test_a_version_follows_the_code_and_its_imports_but_not_its_layout(lab):
-    def version(model, helper="SCALE = 1"):
-        (lab.folder / "its_helper.py").write_text(helper)
-        (lab.folder / "mine.py").write_text(f"import its_helper\ndef objective(p, seed):{model}")
-        return load_task(Source("mine.py:objective")).version
-
-    first = version(" return 1")
-    assert version("\n\n    return (1)  # a comment\r\n") == first
-    assert version('\n    """Now documented."""\n    return 1') == first
-    assert version(" return 2") != first
-    assert version(" return 1", helper="SCALE = 2") != first
-
-
-def test_a_notebook_functions_version_follows_its_helpers_and_data():
-    def version(helper="x + 1", data="[1.0]", padding=""):
-        cell = {"__name__": "__main__", "np": np}
-        code = f"{padding}data = np.array({data})\ndef helper(x): return {helper}\n"
-        exec(code + "def objective(params, seed): return [helper(x) for x in data]", cell)
-        return object_fingerprint(cell["objective"])
-
-    assert version() == version(padding="\n\nunrelated = 3\n")
-    assert len({version(), version(helper="x + 2"), version(data="[2.0]")}) == 3
-
-
 def test_numpy_results_become_plain_data():
     given = {"loss": np.float32(0.5), "n": np.int64(3), "curve": np.arange(2.0), "gone": None}
-    measures = clean_measures(given, needs_loss=True)
+    measures = clean_measures(given, {"loss": "loss"})
     assert repr(measures) == "{'loss': 0.5, 'n': 3, 'curve': [0.0, 1.0]}"
 
 
@@ -69,11 +44,11 @@ def test_numpy_results_become_plain_data():
         (np.ones(2), "[1.0, 1.0] as its loss"),
         (math.nan, "NaN"),
         ({"loss": -math.inf}, "-inf"),
-        ({"error": 1}, "no 'loss' to minimise, only ['error']"),
-        ({"loss": 1, "weights": np.eye(2)}, "the measure 'weights'"),
+        ({"error": 1}, "returned no 'loss'; choose from error"),
+        ({"loss": 1, "weights": np.ones((2, 2, 2))}, "the measure 'weights'"),
         ({"loss": 1, "curve": np.full(500_000, 1 / 3)}, "the limit is"),
     ],
 )
 def test_an_unusable_result_is_explained(result, reason):
     with pytest.raises(BadResult, match=re.escape(reason)):
-        clean_measures(result, needs_loss=True)
+        clean_measures(result, {"loss": "loss"})

@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +13,8 @@ from hpes.errors import UserError, suggest
 from hpes.record import Score, Study
 from hpes.stores import open_store
 from hpes.stores.reading import find_header, read_attachments, read_study
-lazy from hpes.searching.export import winner_config, winner_weights
+lazy from hpes.provenance.journal import Journal
+lazy from hpes.searching import export as exporting
 
 _BOUND = re.compile(r"\s*(?P<name>.+?)\s*(?P<sign><=|>=|[<>≤≥])\s*(?P<limit>\S+)\s*")
 
@@ -33,13 +33,17 @@ def best(
     revision: Annotated[
         int | None, typer.Option(metavar="N", help="The study as it was at the end of revision N.")
     ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write its config, source, attachments and versions."),
+    ] = None,
     config: Annotated[
         Path | None,
         typer.Option(metavar="FILE.toml", help="Write a config with which `hpes run` reruns it."),
     ] = None,
     weights: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.npy", help="Save its learned weights (post × pre)."),
+        typer.Option(metavar="FILE.npz", help="Save its LearnedWeights; or, as .npy, the matrix."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
@@ -49,11 +53,16 @@ def best(
         record = read_study(opened, study, revision, brief=True)
         header = find_header(opened, study).as_of(len(record.revisions) - 1)
         score = _chosen(record, where or [], trial)
-        if config:
-            files[config] = winner_config(header, score, config.parent).encode()
-        if weights:
+        if config or weights or export:
+            inputs = Journal(opened, header).inputs
             attachments = read_attachments(opened, header, score.trial)
-            files[weights] = winner_weights(record, replace(score, attachments=attachments))
+    if config:
+        files[config] = exporting.winner_config(header, inputs, score, config.parent).encode()
+    if weights:
+        files[weights] = exporting.winner_weights(header, attachments, weights.suffix.lower())
+    if export:
+        exported = exporting.export_files(header, inputs, score, attachments)
+        files |= {export / name: content for name, content in exported.items()}
     for path in files:
         if path.exists() and not force:
             raise UserError(f"{path} exists; name another file, or add --force to replace it")
@@ -63,6 +72,8 @@ def best(
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         typer.echo(f"Wrote {path}", err=True)
+    for remark in exporting.left_out_of_export(inputs) if export else ():
+        typer.echo(remark, err=True)
     exit_if_unreliable(record, score)
 
 

@@ -17,7 +17,7 @@ from hpes.cli.options import (
     StoreOption,
     parse_pins,
 )
-from hpes.cli.outcome import exit_if_unreliable, outcome_text
+from hpes.cli.outcome import UNRELIABLE, exit_if_unreliable, outcome_text
 from hpes.cli.report import draw_report
 from hpes.errors import UserError
 from hpes.record import Run, mean_measures
@@ -26,6 +26,7 @@ from hpes.stores.documents import DEFAULT_LEASE
 lazy from hpes.config.files import load_config
 lazy from hpes.estimates import estimate
 lazy from hpes.searching.evaluation import evaluate_point
+lazy from hpes.searching.export import compare_with_record
 lazy from hpes.searching.session import Session
 lazy from hpes.task import Params
 lazy from hpes.wording import interval
@@ -101,16 +102,23 @@ def run(
     """
     overrides = {} if seeds is None else {"seeds": seeds}
     loaded = load_config(config, overrides=overrides, pins=parse_pins(pins))
-    point, runs = evaluate_point(loaded, jobs)
+    point, runs, used = evaluate_point(loaded, jobs)
     failed = [run for run in runs if run.state != "done"]
     if as_json:
         print(text.as_json([_row(run) for run in runs]))
     elif len(failed) < len(runs):
         print(_summary(point, [run for run in runs if run.state == "done"], loaded.objectives))
+    remark, holds = "", True
+    if loaded.recorded and len(failed) < len(runs):
+        remark, holds = compare_with_record(loaded.recorded, runs, used, not (pins or seeds))
+    if remark:
+        print(f"\n{text.one_line(remark)}", file=sys.stderr)
     if failed:
         raise UserError(
             f"{len(failed)} of {len(runs)} runs failed. Seed {failed[0].seed}: {failed[0].reason}"
         )
+    if not holds:
+        raise typer.Exit(UNRELIABLE)
 
 
 def _row(run: Run) -> Params:

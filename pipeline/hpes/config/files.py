@@ -18,6 +18,8 @@ from hpes.validation import explain, show
 
 MAX_CONFIG_BYTES = 10_000_000
 
+_HINTS = {"objective": "; did you mean task, or objectives?"}
+
 _PACKAGE = Path(__file__).parents[1]
 # A wheel ships the configs inside the package; a checkout has them at its root.
 BUNDLED = next((p for p in [_PACKAGE / "configs"] if p.is_dir()), _PACKAGE.parents[1] / "configs")
@@ -68,7 +70,7 @@ def make_config(
     study: str,
     folder: Path | None = None,
     pins: Params | None = None,
-    pickled: bytes | None = None,
+    objective: Any = None,
     origin: str = "",
 ) -> Config:
     """Checks a config that is given as the table that its TOML would hold."""
@@ -78,10 +80,10 @@ def make_config(
         "settings": {name: keys.pop(name) for name in SAMPLERS if name in keys},
         "study": study,
         "folder": (folder or Path()).absolute(),
-        "pickled": pickled,
+        "objective": objective,
     }
     for key in context.keys() & keys.keys():
-        raise UserError(f"{origin}unknown key {key} = {show(table[key])}")
+        raise UserError(f"{origin}unknown key {key} = {show(table[key])}{_HINTS.get(key, '')}")
     if "task" not in keys:
         raise UserError(f'{origin}task is missing; start with a line such as task = "binding"')
     try:

@@ -89,6 +89,14 @@ class Constraint(Table):
         return self
 
 
+class Recorded(Table):
+    """In a winner's config: what `hpes run` should find again."""
+
+    measures: dict[Name, Number] = {}
+    files: dict[str, str] = {}
+    """A digest of each source and data file."""
+
+
 class Config(Table):
     task: str
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] | None = None
@@ -102,6 +110,7 @@ class Config(Table):
     constraints: dict[Name, Constraint] = {}
     target: Number | None = None
     inputs: list[str] = []
+    recorded: Recorded | None = None
     trial_timeout: Seconds | None = None
     time_budget: Seconds | None = None
     fixed: Point = {}
@@ -117,7 +126,7 @@ class Config(Table):
     study: str = Field(exclude=True)
     folder: Path = Field(exclude=True)
     """Where a relative `task` starts from."""
-    pickled: bytes | None = Field(None, exclude=True, repr=False)
+    objective: Any = Field(None, exclude=True, repr=False)
     """The task itself, when it was given as a Python object."""
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ A reported score is of the code and data as they are now, and no finished trial 
 
 import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hpes.config.differences import differences
@@ -14,12 +14,11 @@ from hpes.errors import UserError, suggest
 from hpes.goal import Goal
 from hpes.record import FINISHED, Definition, Revision, Trial
 from hpes.samplers import SAMPLERS
-from hpes.searching.changes import changed_inputs
 from hpes.searching.rescoring import top_trials
 from hpes.stores.base import Store
-from hpes.stores.documents import Header
+from hpes.stores.documents import Header, Job
 from hpes.stores.reading import trial_of
-from hpes.task import Params, Task
+from hpes.task import Params
 from hpes.wording import count
 
 logger = logging.getLogger(__name__)
@@ -31,7 +30,12 @@ MAX_NAMED_CHANGES = 5
 
 
 def revise(
-    store: Store, stored: Header, fresh: Header, config: Config, task: Task, accept_changes: bool
+    store: Store,
+    stored: Header,
+    fresh: Header,
+    config: Config,
+    changed_inputs: Callable[[Sequence[Job]], list[str]],
+    accept_changes: bool,
 ) -> Header:
     """The header to go on with: `fresh`, as a new study would have it, with the stored history."""
     name, definition = stored.name, fresh.definition
@@ -45,7 +49,7 @@ def revise(
     current = [job for job in finished if job.key.trial >= stored.outdated]
     found = differences(stored.definition, definition, config)
     if stored.definition.task == definition.task:
-        found.outdating += changed_inputs(store, stored, current, config, task)
+        found.outdating += changed_inputs([] if found.outdating else current)
     if found.outdating and current and not accept_changes:
         raise UserError(
             f"the trials of {name!r} no longer hold: {_joined(found.outdating)}. To go on, guided "
@@ -53,6 +57,8 @@ def revise(
             f"with --study, or remove this one with `hpes delete {shlex.quote(name)}`"
         )
 
+    if not found.outdating:
+        definition = replace(definition, task_version=stored.definition.task_version)
     header = replace(fresh, id=stored.id, past_conclusions=stored.past_conclusions)
     if not (changes := found.outdating + found.harmless):
         latest = replace(stored.revisions[-1], definition=definition)

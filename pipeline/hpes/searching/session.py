@@ -1,28 +1,34 @@
 """Running studies from this process: a driver for each, and one pool of local workers for all."""
 
 import contextlib
+import functools
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import Self
 
 from hpes.config.definition import define, planned_trials, typical_params, warnings
 from hpes.config.schema import Config
 from hpes.errors import UserError
+from hpes.provenance.journal import Journal
+from hpes.provenance.libraries import shared_code
 from hpes.record import Revision, Study
 from hpes.samplers import SAMPLERS
+from hpes.searching.changes import changed_inputs
 from hpes.searching.driver import Driver
+from hpes.searching.evaluation import source_of
 from hpes.searching.progress import Display, combined
 from hpes.searching.revising import revise
 from hpes.stores import Location, open_store
-from hpes.stores.documents import DEFAULT_LEASE, Header
-from hpes.stores.locks import DriverLock
+from hpes.stores.documents import DEFAULT_LEASE, Header, Job
+from hpes.stores.locks import DriverLock, heartbeat_seconds
 from hpes.stores.reading import find_header, read_study
-from hpes.task import Task
-from hpes.workers.leases import MIN_LEASE
-from hpes.workers.loading import Source, load_task, shared_code
-from hpes.workers.worker import Backoff, Worker
+from hpes.workers.evaluating import Reply, Request
+from hpes.workers.leases import MIN_LEASE, Every
+from hpes.workers.loading import Model, load_model
+from hpes.workers.pool import Pool, run_all
+from hpes.workers.worker import Backoff, Unfit, Worker
 
 logger = logging.getLogger(__name__)
 
@@ -87,10 +93,11 @@ class Session:
             self._drive(drivers, display)
             return [read_study(self.store, name) for name in names]
 
-    def _plan(self, config: Config) -> tuple[Source, Task, Header]:
-        source = Source(config.task, config.folder, config.pickled)
-        task = load_task(source)
-        definition = define(config, task)
+    def _plan(self, config: Config) -> tuple[Model, Header]:
+        model = load_model(source_of(config))
+        self._worker.pool.warm_up(model)  # a process is quicker to fork before samplers have loaded
+        task = model.task
+        definition = replace(define(config, task), task_version=model.version)
         for warning in warnings(config, definition):
             logger.warning("%s", warning)
         header = Header(
@@ -101,9 +108,9 @@ class Session:
             config.trial_timeout,
             shared_code(),
             description=task.describe(task.resolve(typical_params(definition))),
-            reference=source.absolute_reference,
+            reference=model.source.absolute_reference,
         )
-        return source, task, header
+        return model, header
 
     def _only_failed(self, header: Header) -> bool:
         counts = self.store.counts(header)
@@ -112,8 +119,7 @@ class Session:
     def _start(
         self,
         config: Config,
-        source: Source,
-        task: Task,
+        model: Model,
         header: Header,
         locks: list[DriverLock],
         alone: bool,
@@ -130,15 +136,37 @@ class Session:
             # There is nothing to lose, and the user has most likely mended the cause.
             logger.warning("Every trial of %r had failed; starting it afresh.", name)
             store.delete(stored)
-            return self._start(config, source, task, header, locks, alone)
+            return self._start(config, model, header, locks, alone)
         if stored.id != header.id:
-            header = revise(store, stored, header, config, task, self._accept_changes)
+            changes = functools.partial(self._changed_inputs, stored, model, lock)
+            header = revise(store, stored, header, config, changes, self._accept_changes)
         if self._retry_failed:
             jobs = store.jobs(header, finished=True, curves=False)
             current = (job for job in jobs if job.key.trial >= header.outdated)
             store.retry(header, [job.key for job in current if job.run.state == "failed"])
-        self._worker.studies[name] = header, source
-        return Driver(store, header, lock, config, task, alone)
+        self._worker.studies[name] = header, model
+        driver = Driver(store, header, lock, config, model.task, alone)
+        if conflicts := self._worker.journal(header).add(model.inputs):
+            raise Unfit(header, conflicts)
+        return driver
+
+    def _changed_inputs(
+        self, stored: Header, model: Model, lock: DriverLock, jobs: Sequence[Job]
+    ) -> list[str]:
+        heartbeat, pool = Every(), self._worker.pool
+
+        def keep_lock() -> None:
+            if heartbeat.due(heartbeat_seconds(self._lease)):
+                lock.renew()
+
+        def rerun(sample: Sequence[Job]) -> Generator[Reply]:
+            name, timeout = model.task.name, stored.trial_timeout
+            requests = [Request(name, job.params, job.run.seed, timeout=timeout) for job in sample]
+            return run_all(pool if pool.size else spare, model, requests, keep_lock)
+
+        with contextlib.closing(Pool[object](1)) as spare:
+            recorded = Journal(self.store, stored).inputs
+            return changed_inputs(stored, recorded, jobs, model, rerun, local=pool.size > 0)
 
     def _drive(self, drivers: Sequence[Driver], display: Display | None) -> None:
         backoff = Backoff(LONGEST_POLL_SECONDS)

@@ -2,34 +2,27 @@
 
 import contextlib
 import os
+import resource
 import selectors
-import signal
-import subprocess
-import sys
 import time
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from multiprocessing import Pipe
 
 from hpes.errors import UserError
 from hpes.machine import usable_cores
-from hpes.record import Run
-from hpes.stores import STORE_VARIABLE
-from hpes.workers.loading import Source
-from hpes.workers.process import DUMP_AND_DIE, STARTED, Reply, Request
+from hpes.workers.evaluating import Reply, Request
+from hpes.workers.forking import Child, describe_exit
+from hpes.workers.loading import Model
+from hpes.workers.runner import serve
 
 MAX_JOBS = 1024
+POLL_SECONDS = 0.1
+
 LOG_BYTES = 32_000
 """A log keeps this much of its start, and as much of its end."""
 
-_ONE_THREAD = dict.fromkeys(
-    [
-        *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
-        *("VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"),
-    ],
-    "1",
-)
-_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
-_START = "import sys; from hpes.workers.process import main; main(*map(int, sys.argv[1:]))"
+DESCRIPTORS_PER_RUNNER = 3
+SPARE_DESCRIPTORS = 32
 
 
 class _Log:
@@ -51,88 +44,37 @@ class _Log:
 class _Runner:
     """The worker's end of one runner process."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.connection, channel = Pipe()
-        lifeline, self._lifeline = os.pipe()
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self.output, output = os.pipe()
         os.set_blocking(self.output, False)
-        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        environment.pop(STORE_VARIABLE, None)  # it may hold a password
-        # Not multiprocessing's: that would run a user's script again in each process.
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _START, str(channel.fileno()), str(lifeline)],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=[channel.fileno(), lifeline],
-            env=environment,
-            start_new_session=True,
-        )
-        channel.close()
-        os.close(lifeline)
+        self.process = Child(lambda connection: serve(connection, model, output))
+        self.connection = self.process.connection
         os.close(output)
         self._log = _Log()
-        self._seed = 0
-        self._timeout: float | None = None
-        self._started: float | None = None
 
-    def suits(self, source: Source) -> bool:
-        """Two users' models may each have a `helpers.py`, so they never share a process."""
-        return source == self.source or (source.built_in and self.source.built_in)
+    def suits(self, model: Model) -> bool:
+        return model is self.model or (model.source.built_in and self.model.source.built_in)
 
-    def send(self, request: Request, timeout: float | None) -> None:
-        self._log, self._seed, self._timeout, self._started = _Log(), request.seed, timeout, None
+    def send(self, request: Request) -> None:
+        self._log = _Log()
         with contextlib.suppress(OSError):  # `poll` will find that it died
             self.connection.send(request)
 
     def poll(self) -> Reply | None:
-        reply = self._receive()
-        self._read_output()
-        return reply and replace(reply, log=str(self._log))
-
-    def _receive(self) -> Reply | None:
         try:
-            while self.connection.poll():
-                if (message := self.connection.recv()) != STARTED:
-                    return message
-                self._started = time.monotonic()
+            reply = self.connection.recv() if self.connection.poll() else None
         except EOFError, OSError:
-            return self._await_death()
-        if self.process.poll() is not None:  # a child of its own holds the connection open
-            return self._await_death()
-        if self._timeout and self._started and time.monotonic() - self._started > self._timeout:
-            self.process.send_signal(DUMP_AND_DIE)  # its log will show where it hung
-            self._await_death()
-            reason = f"it timed out: it passed trial_timeout = {self._timeout:g} s"
-            return Reply(Run(self._seed, "failed", {}, reason, self._timeout, finished=time.time()))
-        return None
-
-    def _read_output(self) -> None:
+            reply = Reply(None, crash=describe_exit(self.process.kill())[0])
         with contextlib.suppress(BlockingIOError):
             self._log.write(os.read(self.output, 1 << 20))
-
-    def _await_death(self) -> Reply:
-        self._read_output()
-        try:
-            code = self.process.wait(timeout=1)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            code = self.process.wait()
-        if code >= 0:
-            return Reply(None, crash=f"its process exited with code {code}", own_doing=True)
-        name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-        meaning = "out of memory?" if name == "SIGKILL" else signal.strsignal(-code)
-        crash = f"its process was killed by {name} ({meaning})"
-        return Reply(None, crash=crash, own_doing=-code in _FAULTS)
+        if reply and reply.crash and "fork" in (last := str(self._log).strip().split("\n")[-1]):
+            reply = replace(reply, crash=f"{reply.crash}: {last[:200]}", own_doing=True)
+        return reply and replace(reply, log=str(self._log))
 
     def close(self) -> None:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        self.connection.close()
+        self.process.close()
         os.close(self.output)
-        os.close(self._lifeline)
 
 
 class Pool[Ticket]:
@@ -142,6 +84,7 @@ class Pool[Ticket]:
         self.size = usable_cores() if size is None else size
         if not 0 <= self.size <= MAX_JOBS:
             raise UserError(f"jobs = {size} must be from 0 to {MAX_JOBS}")
+        _allow_descriptors(self.size)
         self._idle: list[_Runner] = []
         self._busy: dict[Ticket, _Runner] = {}
         self._selector = selectors.DefaultSelector()
@@ -150,24 +93,24 @@ class Pool[Ticket]:
     def free(self) -> int:
         return self.size - len(self._busy)
 
-    def warm_up(self, source: Source) -> None:
-        """Starts runners ahead of need, so that they start up while this process does."""
-        self._idle += [_Runner(source) for _ in range(self.free - len(self._idle))]
+    def warm_up(self, model: Model) -> None:
+        """Starts runners ahead of need, so that they get ready while this process does."""
+        self._idle += [_Runner(model) for _ in range(self.free - len(self._idle))]
 
-    def submit(self, ticket: Ticket, request: Request, timeout: float | None = None) -> None:
-        runner = self._busy[ticket] = self._runner_for(request.source)
+    def submit(self, ticket: Ticket, model: Model, request: Request) -> None:
+        runner = self._busy[ticket] = self._runner_for(model)
         self._selector.register(runner.connection, selectors.EVENT_READ, ticket)
         self._selector.register(runner.output, selectors.EVENT_READ, ticket)
-        runner.send(request, timeout)
+        runner.send(request)
 
-    def _runner_for(self, source: Source) -> _Runner:
+    def _runner_for(self, model: Model) -> _Runner:
         for runner in self._idle:
-            if runner.suits(source) and runner.process.poll() is None:
+            if runner.suits(model) and runner.process.exit_code() is None:
                 self._idle.remove(runner)
                 return runner
         if len(self._idle) >= self.free:
             self._idle.pop(0).close()
-        return _Runner(source)
+        return _Runner(model)
 
     def collect(self, wait: float) -> list[tuple[Ticket, Reply]]:
         """The replies that are in, after waiting up to `wait` seconds for the first."""
@@ -201,3 +144,38 @@ class Pool[Ticket]:
             runner.close()
         self._idle, self._busy = [], {}
         self._selector.close()
+
+
+def run_all(
+    pool: Pool[object],
+    model: Model,
+    requests: Sequence[Request],
+    meanwhile: Callable[[], object] = lambda: None,
+) -> Generator[Reply]:
+    """The replies, in the order of the requests. The pool must have nothing else to do."""
+    replies: dict[object, Reply] = {}
+    sent = 0
+    try:
+        for index in range(len(requests)):
+            while index not in replies:
+                while sent < len(requests) and pool.free:
+                    pool.submit(sent, model, requests[sent])
+                    sent += 1
+                replies.update(pool.collect(POLL_SECONDS))
+                meanwhile()
+            yield replies.pop(index)
+    finally:
+        pool.cancel_all()
+
+
+def _allow_descriptors(jobs: int) -> None:
+    in_use = len(os.listdir("/dev/fd"))  # noqa: PTH208
+    needed = in_use + SPARE_DESCRIPTORS + DESCRIPTORS_PER_RUNNER * jobs
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if needed > allowed != resource.RLIM_INFINITY:
+        if needed > most != resource.RLIM_INFINITY:
+            raise UserError(
+                f"jobs = {jobs} needs {needed} open files, and this system allows {most}. "
+                "Lower jobs, or raise `ulimit -n`"
+            )
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, most))

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from hpes import tasks
 from hpes.errors import UserError
+from hpes.provenance.inputs import Inputs
+from hpes.provenance.libraries import shared_code
 from hpes.stores.base import Store
 from hpes.stores.documents import Header
-from hpes.task import Task
 from hpes.workers.leases import Every
-from hpes.workers.loading import Source, load_task, shared_code
+from hpes.workers.loading import Model, Source, load_model
 from hpes.workers.worker import Backoff, Unfit, Worker
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ def serve(
     longest_idle = math.inf if idle_timeout is None else idle_timeout
     survey, backoff = Every(), Backoff(LONGEST_POLL_SECONDS)
     with contextlib.closing(worker), store.waiting(math.inf):
-        worker.warm_up(Source(objectives[0] if objectives else tasks.NAMES[0]))
+        worker.pool.warm_up(offer.first)
         while True:
             try:
                 with contextlib.closing(worker.turns(lambda: backoff.seconds)) as turns:
@@ -53,7 +54,7 @@ def serve(
                                 break
                 break
             except Unfit as unfit:
-                offer.withdraw(unfit.header, str(unfit))
+                offer.withdraw(unfit.header, unfit.changes)
                 _survey(store, worker, offer)
         logger.warning(
             "Nothing to do for %g s; leaving after %d runs.", idle_timeout, worker.finished
@@ -64,33 +65,42 @@ class _Offer:
     """The tasks that this worker may run: the built-in ones, and those on its command line."""
 
     def __init__(self, objectives: Sequence[str]) -> None:
-        self._tasks: dict[str, tuple[Source, Task]] = {}
-        self._withdrawn: dict[str, str] = {}
-        for source in map(Source, objectives):
-            task = load_task(source)
-            self._tasks[task.name] = source, task
+        models = [load_model(Source(name)) for name in objectives or tasks.NAMES[:1]]
+        self.first = models[0]
+        self._models = {model.task.name: model for model in models}
+        self._refusals: dict[tuple[str, int], str | None] = {}
+        """For each revision of a study that has been looked at: why its files are not ours."""
 
-    def withdraw(self, header: Header, reason: str) -> None:
-        self._withdrawn[header.definition.task] = f"{reason}; restart the worker"
+    def withdraw(self, header: Header, changes: str) -> None:
+        self._refusals[header.id, header.revision] = (
+            f"its code or data differs: {changes}; mend that, and restart the worker"
+        )
 
-    def source_for(self, header: Header) -> Source:
-        name, version = header.definition.task, header.definition.task_version
-        if name in self._withdrawn:
-            raise UserError(self._withdrawn[name])
-        if name not in self._tasks:
+    def model_for(self, header: Header, recorded: Inputs) -> Model:
+        name = header.definition.task
+        if name not in self._models:
             if name not in tasks.NAMES:
                 raise UserError(f"its task is not built in; allow it with --objective {name}")
-            self._tasks[name] = Source(name), load_task(Source(name))
-        source, task = self._tasks[name]
+            self._models[name] = load_model(Source(name))
+        if (key := (header.id, header.revision)) not in self._refusals:
+            self._refusals[key] = None
+            if any(recorded.changes(self._models[name].inputs)):  # the files may be newer by now
+                self._models[name] = load_model(self._models[name].source)
+            if changes := "; ".join(recorded.changes(self._models[name].inputs)):
+                self.withdraw(header, changes)
+        if refusal := self._refusals[key]:
+            raise UserError(refusal)
+        model = self._models[name]
+        version = model.declared_version(header.definition.task_version)
         theirs = {f"the version of {name}": version, **header.code}
-        ours = {f"the version of {name}": task.version, **shared_code()}
+        ours = {f"the version of {name}": model.task.version, **shared_code()}
         for what in theirs:
             if ours.get(what) != theirs[what]:
                 raise UserError(
                     f"its code differs: {what} is {theirs[what]} in the study "
                     f"and {ours.get(what)} here"
                 )
-        return source
+        return model
 
 
 def _survey(store: Store, worker: Worker, offer: _Offer) -> None:
@@ -103,7 +113,7 @@ def _survey(store: Store, worker: Worker, offer: _Offer) -> None:
         try:
             header = store.header(name)
             if header is not None and (worker.busy or _is_active(store, header)):
-                studies[name] = header, offer.source_for(header)
+                studies[name] = header, offer.model_for(header, worker.journal(header).inputs)
                 worker.refusals.pop(name, None)
         except UserError as refusal:
             if worker.refusals.get(name) != str(refusal):
