@@ -105,8 +105,8 @@ def test_a_worker_runs_only_the_code_that_it_was_given(lab, sqlite):
     assert "model.py" not in lab.hpes(*brief, "--study", "another").err
     lab.model(BOWL.replace("0.3", "0.4"))
     lab.start("worker", *OWN)
-    wait_until(lambda: "its code differs" in driver.output)
-    assert "its code differs" in lab.hpes("status").out
+    wait_until(lambda: "model.py has changed in objective" in driver.output)
+    assert "model.py has changed in objective" in lab.hpes("status").out
     assert lab.counts() == {"queued": 6} and not lab.started_runners()
 
     lab.model()
