@@ -37,9 +37,9 @@ while Path("gate").exists():
         break
     except (StopIteration, FileNotFoundError):
         time.sleep(0.02)
-assert seed % 11, "a run that fails"
-for stage in (1, 2, 3):
-    hpes.report_progress((params["x"] - 0.3) ** 2 + 1 / stage)
+assert seed % 44, "a run that fails"  # only the search has seeds that 4 divides
+for stage in range(1, 9):
+    hpes.report_progress((params["x"] - 0.3) ** 2 + abs(params["n"] - 4) / 10 + 0.01 / stage)
 {BOWL}"""
 
 
@@ -133,7 +133,7 @@ def test_every_trial_is_recorded_once_and_as_if_nothing_had_happened(lab, tmp_pa
     rng.shuffle(faults)
     lab.model(MODEL)
     rescore = {"top": 3, "rerank_seeds": 2, "final_seeds": 4}
-    lab.config(sampler="tpe", trials=TRIALS, seed=SEED, rescore=rescore)
+    lab.config(sampler="tpe", trials=TRIALS, seed=SEED, rescore=rescore, stopping=True)
     lab.search()
     serial = lab.study()
     assert {trial.state for trial in serial.trials} == {"done", "failed", "stopped"}

@@ -34,8 +34,8 @@ def test_the_winner_is_chosen_and_scored_on_seeds_of_their_own(lab):
     lab.search()
     study = lab.study()
     winner = study.winner
-    top = sorted(study.trials, key=lambda trial: trial.loss)[:10]
-    assert {score.trial for score in winner.rerank} <= {trial.number for trial in top}
+    best = min(study.trials, key=lambda trial: trial.loss)
+    assert len(winner.rerank) == 3 and best.number in {score.trial for score in winner.rerank}
     assert winner.score.trial == min(winner.rerank, key=lambda score: score.loss).trial
     used = {run.seed for each in [*study.trials, *winner.rerank] for run in each.runs}
     assert used.isdisjoint(run.seed for run in winner.score.runs)

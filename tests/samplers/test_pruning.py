@@ -1,10 +1,14 @@
+import math
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hpes
 from harness import essence
 from hpes.record import Definition, Run, Trial
-from hpes.samplers.pruning import Leaders
+from hpes.samplers.pruning import Leaders, Pruner, TrialPruned
+from in_memory import UNIT, definition, search
 
 LEARNER = """
 for stage in range(1, 9):
@@ -61,6 +65,47 @@ def test_nothing_is_stopped_until_there_are_enough_leaders():
     assert limits([trial(1, 1), trial(2, state="failed")], leaders=2, pace=1, grace=0) == []
 
 
+def reported(limits, losses):
+    pruner = Pruner(limits)
+    for loss in losses:
+        pruner.report(loss)
+    return pruner.progress
+
+
+def test_a_run_that_reached_its_last_report_keeps_its_result():
+    assert reported([9, 9, 9, 1], [5, 5, 5, 5]) == [5, 5, 5, 5]
+    with pytest.raises(TrialPruned, match="report 3 of 4"):
+        reported([9, 9, 1, 1], [5, 5, 5, 5])
+
+
+def test_a_run_that_is_behind_but_catching_up_goes_on():
+    assert reported([2] * 5, [9, 7, 5, 3, 1]) == [9, 7, 5, 3, 1]
+
+
+def test_nothing_is_stopped_by_reports_that_say_nothing_of_the_result():
+    def misleading(x):
+        for _ in range(8):
+            hpes.report_progress(1 - x)
+        return x
+
+    trials = search(definition({"x": UNIT}, stopping={}), misleading, 30)
+    assert {trial.state for trial in trials} == {"done"}
+
+
+def test_stopped_trials_do_not_keep_the_search_from_a_slow_starter():
+    def learner(x):
+        """The best rate learns slowly. A high one learns at once, to four times the error."""
+        floor = min(0.05 + 2.4 * abs(x - 0.5), 0.2 + 0.2 * abs(x - 0.9))
+        for time in range(1, 31):
+            hpes.report_progress(loss := floor + math.exp(-time * 10 ** (4 * x - 5) / 0.004))
+        return loss
+
+    for seed in range(4):
+        trials = search(definition({"x": UNIT}, stopping={}, seed=seed), learner, 50)
+        assert any(trial.state == "stopped" for trial in trials)
+        assert min(trial.loss or 1 for trial in trials) < 0.1
+
+
 def test_reporting_outside_a_search_does_nothing():
     assert hpes.report_progress(float("nan")) is None
 
@@ -68,7 +113,7 @@ def test_reporting_outside_a_search_does_nothing():
 def test_hopeless_runs_are_stopped_alike_for_any_jobs_store_and_interruption(lab, location):
     lab.model(LEARNER)
     rescore = {"top": 2, "rerank_seeds": 2, "final_seeds": 2}
-    lab.config(sampler="tpe", trials=60, seeds=2, rescore=rescore)
+    lab.config(sampler="tpe", trials=60, seeds=2, rescore=rescore, stopping=True)
     lab.search()
     study = lab.study()
     stopped = [trial for trial in study.trials if trial.state == "stopped"]
@@ -84,8 +129,8 @@ def test_hopeless_runs_are_stopped_alike_for_any_jobs_store_and_interruption(lab
     assert essence(lab.study(store=location)) == essence(study)
 
 
-def test_stopping_can_be_switched_off(lab):
+def test_stopping_is_off_unless_asked_for(lab):
     lab.model(LEARNER)
-    lab.config(sampler="tpe", trials=40, stopping=False)
+    lab.config(sampler="tpe", trials=40)
     lab.search()
     assert {trial.state for trial in lab.study().trials} == {"done"}

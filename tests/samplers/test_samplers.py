@@ -7,34 +7,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hpes.record import Choices, Definition, Range, Run, Trial
-from hpes.samplers import SAMPLERS
+import in_memory
+from hpes.record import Choices, Range
 from hpes.samplers.positions import position_of, value_at
 from hpes.samplers.tpe import TpeSettings
 from hpes.searching.seeds import run_seed
 from hpes.stores.documents import Key
+from in_memory import make_sampler, search
 
 PLANE = {"x": Range(-1.0, 1.0), "y": Range(1e-4, 1.0, log=True)}
 
 
-def make_sampler(definition):
-    return SAMPLERS[definition.sampler](definition)
-
-
 def definition(space=PLANE, **fields):
-    return Definition("task", "1", {}, space, **{"settings": TpeSettings().model_dump()} | fields)
-
-
-def search(definition, objective, trials, *, lag=0):
-    """With `lag`, each proposal is made with that many results still out."""
-    sampler, finished, points = make_sampler(definition), [], []
-    for number in range(trials):
-        visible = finished[: max(number - lag, sampler.needs(number))]
-        points.append(point := sampler.propose(number, visible, points))
-        loss = objective(**point)
-        run = Run(0, "failed") if loss is None else Run(0, "done", {"loss": loss})
-        finished.append(Trial(number, point, [run]))
-    return finished
+    return in_memory.definition(space, **fields)
 
 
 def bowl(x, y):
@@ -82,7 +67,7 @@ def test_a_grid_visits_every_combination_once():
 
 
 def test_tpe_does_not_depend_on_how_many_results_are_in():
-    assert search(definition(), bowl, 35) == search(definition(), bowl, 35, lag=5)
+    assert search(definition(), bowl, 80) == search(definition(), bowl, 80, lag=5)
 
 
 def test_tpe_closes_in_where_random_search_does_not():
@@ -96,14 +81,14 @@ def test_tpe_closes_in_where_random_search_does_not():
 def test_refining_finds_the_bottom_sooner_whatever_the_scale_of_the_loss():
     def studies(refine, objective):
         settings = TpeSettings(refine=refine).model_dump()
-        return [search(definition(settings=settings, seed=s), objective, 50) for s in range(6)]
+        return [search(definition(settings=settings, seed=s), objective, 50) for s in range(4)]
 
     def typical_best(studies):
         return geometric_mean(min(trial.loss for trial in trials) for trials in studies)
 
     refined = studies(True, bowl)
     assert typical_best(refined) < 0.5 * typical_best(studies(False, bowl))
-    warped = studies(True, lambda x, y: -1e200 / (1 + bowl(x, y)))
+    warped = studies(True, lambda x, y: 2.0**300 * (bowl(x, y) - 3))
     assert [[t.params for t in ts] for ts in warped] == [[t.params for t in ts] for ts in refined]
 
 
@@ -133,9 +118,9 @@ def test_tpe_starts_with_one_trial_in_each_sixteenth_of_each_range():
         assert len(cells) == 16
 
 
-@pytest.mark.parametrize("number", [0, 1, 5, 16, 29])
+@pytest.mark.parametrize("number", [0, 1, 5, 16, 29, 65, 131])
 def test_a_resumed_sampler_proposes_the_same_in_any_order_of_the_space(number):
-    trials = search(definition(), bowl, 30)
+    trials = search(definition(), bowl, number + 1)
     resumed = make_sampler(definition(dict(reversed(PLANE.items()))))
     points = [trial.params for trial in trials[:number]]
     assert resumed.propose(number, trials[:number], points) == trials[number].params

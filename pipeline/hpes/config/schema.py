@@ -44,10 +44,11 @@ Seconds = Annotated[float, Field(gt=0, le=1e9), BeforeValidator(_seconds)]
 
 
 class Rescore(Table):
-    top: Annotated[int, Field(ge=1, le=100)] = 3
+    top: Annotated[int, Field(ge=1, le=100)] | None = None
+    """How many trials are reranked. By default it grows with the length of the search."""
     rerank_seeds: Seeds = 2
     final_seeds: Seeds = 10
-    front: Annotated[int, Field(ge=1, le=100)] = 8
+    front: Annotated[int, Field(ge=1, le=100)] = 10
     """With several objectives, this many points of the front are rescored, in place of `top`."""
     front_seeds: Seeds = 5
     """How many of the final seeds the front's points get, other than the winner."""
@@ -118,7 +119,7 @@ class Config(Table):
     point: Point = {}
     points: list[Point] = []
     start: list[Point] = []
-    stopping: Annotated[Stopping | None, BeforeValidator(_switch)] = Stopping()
+    stopping: Annotated[Stopping | None, BeforeValidator(_switch)] = None
     rescore: Annotated[Rescore | None, BeforeValidator(_switch)] = Rescore()
 
     settings: dict[str, Any] = Field({}, exclude=True)

@@ -18,6 +18,9 @@ from hpes.validation import Table, explain
 
 SAMPLERS: dict[str, type[Sampler]] = {}
 
+PENALTY = 1e100
+"""A cost this high, such as `sys.float_info.max`, counts as a failure."""
+
 REDRAWS = 20
 """After this many draws of points that were tried, the space is gone through in order."""
 

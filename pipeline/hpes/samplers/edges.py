@@ -8,9 +8,9 @@ lazy import numpy as np
 from hpes.record import Definition, Range, Trial
 from hpes.samplers.positions import position_of, size_of
 from hpes.task import Params
-lazy from hpes.samplers.history import Evidence, History
-lazy from hpes.samplers.places import Places
-lazy from hpes.samplers.refinement import Neighbourhood
+lazy from hpes.samplers.tpe.history import Evidence, History
+lazy from hpes.samplers.tpe.places import Places
+lazy from hpes.samplers.tpe.refinement import Neighbourhood
 
 EDGE = 0.05
 """A value this near an end, as a share of its range, sits at the edge."""

@@ -9,11 +9,11 @@ import functools
 import numpy as np
 
 from hpes.goal import non_dominated
-from hpes.samplers.gaussian_process import Array
+from hpes.samplers.tpe.gaussian_process import Array
 
 RAYS = 48
 
-CORNER = 1.2
+CORNER = 2.0
 """Where the rays start, in scaled costs. Lying beyond 1, it gives the front's ends a volume too."""
 
 OUTLIER = 6.0
@@ -23,15 +23,19 @@ FAR = 1e6
 
 
 def scaled(costs: Array, contenders: Array) -> Array:
-    """Each cost on a scale where the front of the `contenders` runs from 0 to 1."""
+    """Each cost on a scale where the front of the `contenders` runs from 0 to 1. With a single
+    objective, 0 is their best and 1 their median."""
     costs, contenders = costs / 2, contenders / 2  # so that the largest floats have a difference
     front = np.sort(contenders[non_dominated(list(map(tuple, contenders.tolist())))], axis=0)
     best = front[0]
     with np.errstate(over="ignore"):
         span, middle = front[-1] - best, front[(len(front) - 1) // 2] - best
         span = np.where(middle > 0, np.minimum(span, OUTLIER * middle), span)
-        typical = np.sort(contenders, axis=0)[len(contenders) // 2] - best
-        span = np.where(span > 0, span, np.where(typical > 0, typical, 1))
+        # A front of one point has no span, so the middle of the other points stands in for it.
+        for others in (contenders, costs):
+            gaps = np.sort(np.abs(others - best), axis=0)
+            span = np.where(span > 0, span, gaps[len(gaps) // 2])
+        span = np.where(span > 0, span, np.where(gaps[-1] > 0, gaps[-1], 1))
         return np.clip((costs - best) / span, -FAR, FAR)
 
 

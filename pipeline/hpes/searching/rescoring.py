@@ -17,6 +17,7 @@ from hpes.estimates import mean
 from hpes.goal import Goal, Measures, non_dominated
 from hpes.record import Score, Trial
 from hpes.samplers import Sampler
+from hpes.samplers.base import PENALTY
 from hpes.samplers.edges import edges
 from hpes.samplers.points import identity
 from hpes.stores.documents import Conclusion, Group
@@ -26,8 +27,13 @@ lazy from hpes.samplers.fronts import best_first, scaled
 type Scoring = Callable[[dict[Group, Params]], Generator[None, None, dict[Group, Score]]]
 """Has each group's jobs run with its whole parameters, and yields until they have finished."""
 
+TRIALS_PER_RERANKED = 20
+MAX_RERANKED = 10
+"""By default the rerank costs a tenth of the search. In a short one, more trials gain more."""
+
 PROOF_SEEDS = 8
-"""A point that may fail, or may miss a constraint, is tried on up to this many seeds."""
+"""A point that may fail, or may miss a constraint, is tried on up to this many seeds: twice as
+many once a point has worked on one seed and failed on another."""
 
 CONFIDENCE = 0.975
 """How sure it must be that a point's mean over the final seeds will meet each bound."""
@@ -77,15 +83,18 @@ class Rerank:
         self._definition, self._goal = sampler.definition, sampler.definition.goal
         self._rescore, self._score = rescore, score
         self._several = len(self._goal.objectives) > 1
-        self._count = rescore.front if self._several else rescore.top
+        top = rescore.top or min(max(len(trials) // TRIALS_PER_RERANKED, 1), MAX_RERANKED)
+        self._count = rescore.front if self._several else top
         self._trials = {trial.number: trial for trial in trials}
         self._waiting = top_trials(trials, len(trials), self._goal)
-        if not self._several and self._count > 1:
-            distinct = {trial.number for trial in self._waiting}
-            favourites = [self._trials[n] for n in sampler.favourites(trials) if n in distinct]
-            merged = filter(None, chain(*zip_longest(favourites, self._waiting)))
-            self._waiting = list({trial.number: trial for trial in merged}.values())
-        self._failures_seen = any(t.state == "failed" and t.excluded is None for t in trials)
+        distinct = {trial.number for trial in self._waiting}
+        favourites = [self._trials[n] for n in sampler.favourites(trials) if n in distinct]
+        # One objective's best results take turns with the favourites, should the model be wrong.
+        turns = [favourites, self._waiting]
+        merged = filter(None, chain(*(turns if self._several else zip_longest(*turns))))
+        self._waiting = list({trial.number: trial for trial in merged}.values())
+        self._failures_seen = any(self._failures(t) for t in trials if not t.excluded)
+        self._proof_seeds = PROOF_SEEDS
         self._scores: dict[int, Score] = {}
 
     def params(self, number: int) -> Params:
@@ -100,20 +109,24 @@ class Rerank:
     def choose(self) -> Generator[None, None, list[int]]:
         """The winner's number, and then those of the rest of the front."""
         in_doubt = self._failures_seen or self._goal.constraints
-        if len(self._waiting) < 2 or (self._count == 1 and not in_doubt):
-            return [trial.number for trial in self._waiting[:1]]
+        # The final seeds weed a front anyway, so noise alone is no reason to rerank it.
+        if len(self._waiting) < 2 or not (in_doubt or (self._count > 1 and not self._several)):
+            unranked = [Score("", t.number, t.params, t.runs) for t in self._waiting[: self._count]]
+            return self._winner_first(unranked)
         for attempt in range(ROUNDS):
             if not (batch := self._next_batch(attempt)):
                 break
             yield from self._run(dict.fromkeys(batch, self._rescore.rerank_seeds))
             while unproven := [score for score in self._leaders() if not self._is_proven(score)]:
-                yield from self._run({s.trial: min(2 * len(s.runs), PROOF_SEEDS) for s in unproven})
+                most = self._proof_seeds
+                yield from self._run({s.trial: min(2 * len(s.runs), most) for s in unproven})
             if len(self._leaders()) >= (self._count / 2 if self._lost_points() else 1):
                 break
-        leaders = self._leaders() or [min(self._scores.values(), key=self._rank)]
-        best = self._goal.best(leaders) or leaders[0]
-        numbers = dict.fromkeys(score.trial for score in [best, *leaders])
-        return list(numbers)[: self._count]
+        return self._winner_first(self._leaders() or [min(self._scores.values(), key=self._rank)])
+
+    def _winner_first(self, points: Sequence[Score]) -> list[int]:
+        best = self._goal.best(points)
+        return [each.trial for each in sorted(points, key=lambda p: p is not best)][: self._count]
 
     def _lost_points(self) -> bool:
         return self._several and any(map(self._is_unsound, self._scores.values()))
@@ -132,7 +145,8 @@ class Rerank:
         groups = {Group("rerank", n, count): self.params(n) for n, count in seeds.items()}
         for score in (yield from self._score(groups)).values():
             self._scores[score.trial] = score
-            self._failures_seen |= bool(score.failures)
+            if self._failures(score):
+                self._failures_seen, self._proof_seeds = True, 2 * PROOF_SEEDS
 
     def _leaders(self) -> list[Score]:
         """The best point, or the front, of those that have not proved unsound."""
@@ -141,19 +155,27 @@ class Rerank:
             return _front(standing, self._goal)
         return sorted(standing, key=self._costs)[:1]
 
+    def _failures(self, point: Trial | Score) -> int:
+        """How many of its runs failed, or gave a penalty in place of a result."""
+        return sum(
+            run.state == "failed" or max(self._goal.costs(run.measures) or [0]) >= PENALTY
+            for run in point.runs
+        )
+
     def _is_unsound(self, score: Score) -> bool:
-        if score.failures or not self._goal.accepts(score.measures):
+        if self._failures(score) or not self._goal.accepts(score.measures):
             return True
         return len(score.runs) >= PROOF_SEEDS and self._risk(score) > 0
 
     def _is_proven(self, score: Score) -> bool:
-        return len(score.runs) >= PROOF_SEEDS or not (self._failures_seen or self._risk(score))
+        in_doubt = self._failures_seen or self._risk(score)
+        return len(score.runs) >= self._proof_seeds or not in_doubt
 
     def _rank(self, score: Score) -> tuple[float, ...]:
         """One that fails on some seeds loses to any that fails less often."""
         if not self._is_unsound(score):
             return 0, 0, 0, *self._costs(score)
-        failing = len(score.failures) / len(score.runs)
+        failing = self._failures(score) / len(score.runs)
         return 1, failing, self._goal.violation(score.measures), *self._costs(score)
 
     def _costs(self, score: Score) -> tuple[float, ...]:

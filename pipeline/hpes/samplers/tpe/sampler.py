@@ -17,17 +17,21 @@ from hpes.samplers.base import Sampler, derive_seed
 from hpes.samplers.positions import size_of, value_at
 from hpes.task import Params
 from hpes.validation import Table
-lazy from hpes.samplers.gaussian_process import Array
-lazy from hpes.samplers.history import Evidence, History
-lazy from hpes.samplers.parzen import draw_indices, draw_positions
-lazy from hpes.samplers.places import Places
-lazy from hpes.samplers.refinement import Neighbourhood
+lazy from hpes.samplers.tpe.gaussian_process import Array
+lazy from hpes.samplers.tpe.history import Evidence, History
+lazy from hpes.samplers.tpe.parzen import draw_indices, draw_positions
+lazy from hpes.samplers.tpe.places import Places
+lazy from hpes.samplers.tpe.refinement import Neighbourhood
 
 MAX_GOOD = 25
 """hyperopt counts no more trials than this as good."""
 
 MAX_PENDING = 64
 """Of the trials in flight, TPE is shown this many of the latest."""
+
+BATCHES = (1, 2, 4, 8)
+BATCH_GROWS_EVERY = 64
+"""In a long search one result changes little, so several proposals share a fitted model."""
 
 RESULTS_PER_PENDING = 4
 """Early on, when each result teaches most, there is one trial in flight for this many trials."""
@@ -59,6 +63,7 @@ class TpeSampler(Sampler, name="tpe"):
         self._sobol = Sobol(len(definition.space), rng=derive_seed(definition.seed, "startup"))
         self._places = Places(definition.space)
         self._history = History(definition.goal, self._places)
+        self._batch: tuple[int, Neighbourhood, Array] | None = None
 
     def needs(self, number: int) -> int:
         parallel = self.definition.parallel
@@ -69,22 +74,33 @@ class TpeSampler(Sampler, name="tpe"):
 
     def propose(self, number: int, finished: Sequence[Trial], points: Sequence[Params]) -> Params:
         settings, places, history = self._settings, self._places, self._history
-        history.extend(finished[history.seen : self.needs(number)])
+        size = BATCHES[min(number // BATCH_GROWS_EVERY, len(BATCHES) - 1)]
+        first = max(number - number % size, self.first)
+        history.extend(finished[history.seen : self.needs(first)])
         if (start := self.starting_point(number)) is not None:
             return self._spread(number) | start
         if len(history.results) < settings.startup or not history.has_success or not places.space:
             return self.first_new([self._spread(number)], points)
 
-        evidence = Evidence(history.results)
-        in_flight = points[max(history.seen, number - MAX_PENDING) :]
+        in_flight = points[max(history.seen, first - MAX_PENDING) : number]
         pending = np.reshape([places.of(point) for point in in_flight], (-1, len(places.space)))
-        rng = np.random.default_rng(derive_seed(self.definition.seed, "tpe", number))
         surveying = number % settings.survey_every == 0
-        candidates = self._draws(number, evidence, pending, surveying, rng)
-        if settings.refine and not surveying:
-            around = Neighbourhood(evidence, places, candidates[0])
-            candidates = around.candidates(candidates, pending, rng)
-        return self.first_new(map(places.point, places.settled(candidates)), points)
+        if surveying or not settings.refine:
+            draws = self._draws(number, Evidence(history.results), pending, surveying)
+            return self.first_new(map(places.point, places.settled(draws)), points)
+        if self._batch is None or self._batch[0] != first:
+            self._batch = first, *self._refine(first, pending[: len(pending) + first - number])
+        _, around, candidates = self._batch
+        return self.first_new(map(places.point, around.best_first(candidates, pending)), points)
+
+    def _refine(self, number: int, pending: Array) -> tuple[Neighbourhood, Array]:
+        evidence = Evidence(self._history.results)
+        draws = self._draws(number, evidence, pending, surveying=False)
+        around = Neighbourhood(evidence, self._places, draws[0])
+        return around, around.candidates(draws, pending, self._rng("refine", number))
+
+    def _rng(self, *path: int | str) -> np.random.Generator:
+        return np.random.default_rng(derive_seed(self.definition.seed, *path))
 
     def favourites(self, trials: Sequence[Trial]) -> list[int]:
         """By what the trials around each one say of it, which is less noisy than its own result."""
@@ -93,23 +109,12 @@ class TpeSampler(Sampler, name="tpe"):
         if not (self._settings.refine and self._places.space and history.has_success):
             return []
         evidence = Evidence(history.results)
-        rows = evidence.order[evidence.can_win[evidence.order]]
-        if not len(rows):
-            return []
-        around = Neighbourhood(evidence, self._places, evidence.places[rows[0]])
-        expected = around.expected(evidence.places[rows])
-        return evidence.numbers[rows[np.argsort(expected, kind="stable")]].tolist()
+        best = evidence.places[evidence.order[0]]
+        return evidence.numbers[Neighbourhood(evidence, self._places, best).favourites()].tolist()
 
-    def _draws(
-        self,
-        number: int,
-        evidence: Evidence,
-        pending: Array,
-        surveying: bool,
-        rng: np.random.Generator,
-    ) -> Array:
+    def _draws(self, number: int, evidence: Evidence, pending: Array, surveying: bool) -> Array:
         """TPE's candidates, its own choice first. Failed and pending trials count as bad."""
-        settings = self._settings
+        settings, rng = self._settings, self._rng("tpe", number)
         count = min(math.ceil(settings.gamma * math.sqrt(number)), MAX_GOOD)
         is_good = np.zeros(len(evidence.places), bool)
         is_good[evidence.order[: count * evidence.costs.shape[1]]] = True

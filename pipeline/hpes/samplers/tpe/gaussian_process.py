@@ -12,7 +12,7 @@ type Array = NDArray[np.float64]
 type Mask = NDArray[np.bool_]
 
 # The hyperparameters have log-normal priors, each given as its median and its log's deviation.
-LENGTH = (1.5, 1.0)
+LENGTH = (1.25, 1.0)
 """In standard deviations of the places, times the root of the number of parameters."""
 SIGNAL = (1.0, 1.0)
 NOISE = (0.05, 1.5)
@@ -21,7 +21,10 @@ NOISE = (0.05, 1.5)
 FITTING_STEPS = 8
 FIRST_STEP = 0.5
 SMALLEST_SPREAD = 1e-6
-PESSIMISM = 0.0
+
+PESSIMISM = 1.0
+"""Far from all trials, the mean is this many standard deviations above theirs. Otherwise the
+corners of a space with many parameters would draw most proposals."""
 
 
 class GaussianProcess:
@@ -31,7 +34,8 @@ class GaussianProcess:
     """
 
     def __init__(self, places: Array, targets: Array, nominal: Mask) -> None:
-        self._places, self._nominal = places, nominal
+        self._places = self._seen = places
+        self._nominal = nominal
         self._scale = targets.std() or 1.0
         self._offset = targets.mean() + PESSIMISM * self._scale
         targets = (targets - self._offset) / self._scale
@@ -46,9 +50,12 @@ class GaussianProcess:
 
     def expect(self, pending: Array) -> None:
         """Counts trials in flight as seen, or all of them would go to the same spot."""
-        self._places = np.vstack([self._places, pending])
-        self._weights = np.append(self._weights, np.zeros(len(pending)))
+        self._places = np.vstack([self._seen, pending])
+        self._weights = np.append(self._weights[: len(self._seen)], np.zeros(len(pending)))
         self._whitener = self._whiten(self._kernel(self._places, self._places))
+
+    def mean(self, places: Array) -> Array:
+        return self._offset + self._scale * (self._weights @ self._kernel(self._places, places))
 
     def predict(self, places: Array) -> tuple[Array, Array]:
         """The mean at each place, and its standard error."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hpes.record import Choices, Dimension, Range
-from hpes.samplers.gaussian_process import Array
 from hpes.samplers.positions import extremes, index_of, position_of, size_of, value_at
+from hpes.samplers.tpe.gaussian_process import Array
 from hpes.task import Params
 
 DIGITS = 10

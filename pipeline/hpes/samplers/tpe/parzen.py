@@ -7,7 +7,7 @@ proposal, and `GMM1_lpdf`, which assigns to an array's shape as NumPy no longer 
 import numpy as np
 from hyperopt.tpe import DEFAULT_LF, GMM1, adaptive_parzen_normal, linear_forgetting_weights
 
-from hpes.samplers.gaussian_process import Array
+from hpes.samplers.tpe.gaussian_process import Array
 
 PRIOR_WEIGHT = 1.0
 

@@ -9,8 +9,9 @@ import numpy as np
 from hpes.goal import Goal
 from hpes.record import Trial
 from hpes.samplers import fronts
-from hpes.samplers.gaussian_process import Mask
-from hpes.samplers.places import Places
+from hpes.samplers.base import PENALTY
+from hpes.samplers.tpe.gaussian_process import Mask
+from hpes.samplers.tpe.places import Places
 
 KEPT = 64
 """A long history keeps this many of its best results and as many of its latest, so that a proposal
@@ -21,9 +22,6 @@ FORGET_OUTDATED_AFTER = 30
 
 SPREAD_POINTS = 16
 """So many points of a front are ordered by how much they add to it."""
-
-PENALTY = 1e100
-"""A cost this high, such as `sys.float_info.max`, marks a point as failed."""
 
 CURRENT = -1
 
@@ -128,7 +126,7 @@ class History:
         if costs is None or max(costs) >= PENALTY:
             costs = (math.nan,) * len(goal.objectives)
         excesses = [
-            sign * (value / 2 - bound / 2) if isinstance(value, int | float) else math.nan
+            sign * _beyond(value, bound) if isinstance(value, int | float) else math.nan
             for name, bounds in goal.constraints.items()
             for value in [measures.get(name)]
             for sign, bound in [(-1, bounds.min), (1, bounds.max)]
@@ -160,3 +158,9 @@ class History:
         finally_ = np.sort([peer.costs[0] for peer in peers])
         beyond = max(progress[-1] - float(then[-1]), 0)
         return (float(np.interp(progress[-1], then, finally_)) + beyond,)
+
+
+def _beyond(value: float, bound: float) -> float:
+    """Like the logarithm of their ratio, since budgets such as spikes grow by multiplying."""
+    unit = abs(bound) / 20 or 1.0
+    return math.asinh(min(max(value / unit, -PENALTY), PENALTY)) - math.asinh(bound / unit)
