@@ -1,94 +1,136 @@
-"""The search benchmark's tables and curves, from one row per task, seed, method and budget."""
+"""The search benchmark's tables and curves, from one row per task, seed, method and budget.
 
-import math
-from collections.abc import Sequence
+Losses are averaged geometrically, and intervals come from resampling each task's seeds.
+"""
 
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from efficiency_methods import OURS, OURS_UNRANKED, PEERS
-from hpes.estimates import estimate
+from efficiency_methods import METHODS, OPTUNA, OURS, PRUNERS, TRIALS
+from efficiency_tasks import DEVELOPMENT, HELD_OUT, TASKS
+
+RESAMPLES = 2000
+
+MOST_TIME = 4.0
+"""A result that hpes does not reach is extrapolated to, up to this many times its whole time."""
 
 COLOURS = dict(
-    zip(
-        [OURS, OURS_UNRANKED, *PEERS],
-        ["black", "black", "#0072b2", "#56b4e9", "#009e73", "#d55e00", "#999999"],
-        strict=True,
-    )
+    zip(METHODS, ["black", "#cc79a7", "#0072b2", "#56b4e9", "#009e73", "#999999"], strict=True)
 )
 
 
-def tables(results: pd.DataFrame) -> str:
-    """In Markdown: each method's finished search, and hpes against the best peer."""
-    tasks = dict(list(results.groupby("task", sort=False)))
-    finished = [["Method", *(f"{task}: {what}" for task in tasks for what in ("loss", "time"))]]
-    for method in COLOURS:
-        finished.append([method])
-        for rows in tasks.values():
-            ends = _at(rows, method, math.inf)
-            mean, margin = _mean_and_margin(ends.loss)
-            finished[-1] += [f"{mean:.4f} ± {margin:.4f}", f"{ends.spent.mean():.0f}"]
-    verdicts = [verdict(rows) for rows in tasks.values()]
-    against = [["Task", *verdicts[0]]]
-    against += [[task, *found.values()] for task, found in zip(tasks, verdicts, strict=True)]
-    return f"{_markdown(finished)}\n\n{_markdown(against)}"
+class Comparison:
+    """One task's results. Each statistic is an array: its value, and then its resamples."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self.rows = rows.assign(loss=np.log(rows.loss), time=rows.running + rows.deciding)
+        self.methods = set(rows.method)
+
+    def relative_loss(self, method: str) -> np.ndarray:
+        """The logarithm of hpes's loss over the method's, after as many trials."""
+        ours, theirs = self._means(method, "loss")
+        return ours[:, -1] - theirs
+
+    def relative_time(self, method: str, clock: str = "time") -> np.ndarray:
+        """The logarithm of the time that hpes needs for the method's result, over the method's."""
+        (losses, goals), (times, spent) = self._means(method, "loss"), self._means(method, clock)
+        return np.array(
+            list(map(time_to_reach, np.log(times), losses, goals, strict=True))
+        ) - np.log(spent)
+
+    def best_pruner(self) -> str | None:
+        """The one that is hardest on hpes."""
+        pruners = (name for name in PRUNERS if name in self.methods)
+        return max(pruners, key=lambda name: self.relative_time(name)[0], default=None)
+
+    def _means(self, method: str, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """hpes's at each budget, and the method's at its end, over the seeds that both ran."""
+        table = self.rows.pivot(index="seed", columns=["method", "trials"], values=column)
+        table = table[[OURS, method]].dropna()
+        count = len(table)
+        rng = np.random.default_rng(list(self.rows.task.iloc[0].encode()))
+        weights = np.vstack(
+            [np.ones(count), rng.multinomial(count, [1 / count] * count, RESAMPLES)]
+        )
+        ours = table[OURS].sort_index(axis=1).to_numpy()
+        return weights @ ours / count, weights @ table[method][TRIALS].to_numpy() / count
 
 
-def verdict(rows: pd.DataFrame) -> dict[str, str]:
-    """The best peer has the lowest mean loss once finished. Does hpes match it in half its time?"""
-    peer = min(PEERS, key=lambda method: _at(rows, method, math.inf).loss.mean())
-    theirs = _at(rows, peer, math.inf)
-    ours = rows[rows.method == OURS].groupby("budget")[["loss", "spent"]].mean()
-    half = max(ours.index[ours.index <= theirs.spent.mean() / 2], default=None)
-    # A match counts only if it lasts at every larger budget.
-    matched = ours[ours.loss[::-1].cummax()[::-1] <= theirs.loss.mean()]
+def time_to_reach(times: np.ndarray, losses: np.ndarray, goal: float) -> float:
+    """Where a curve falls to the goal and stays there. It is never before its first point."""
+    if not (above := np.flatnonzero(losses > goal)).size:
+        return times[0]
+    last = above[-1]
+    start, end = (last, last + 1) if last + 1 < len(times) else (len(times) // 2, last)
+    slope = (losses[start] - losses[end]) / (times[end] - times[start])
+    beyond = (losses[last] - goal) / slope if slope > 0 else np.inf
+    return min(times[last] + beyond, times[-1] + np.log(MOST_TIME))
 
-    def difference(budget: float) -> str:
-        paired = _at(rows, OURS, budget).loss - theirs.loss
-        mean, margin = _mean_and_margin(100 * paired / theirs.loss.mean())
-        return f"{mean:+.1f}% ± {margin:.1f}"
 
-    return {
-        "Best peer": peer,
-        "Its time": f"{theirs.spent.mean():.0f}",
-        "hpes matches it at": f"{matched.spent.iloc[0]:.0f}" if len(matched) else "never",
-        "Loss of hpes at half that time": f"{difference(half)} (at {half:.0f})" if half else "none",
-        "Once finished": difference(math.inf),
-        "Target": "met" if half in matched.index else "missed",
+def summarise(rows: Sequence[dict[str, Any]], figure: Path) -> None:
+    groups = pd.DataFrame(rows).groupby("task")
+    tasks = {name: Comparison(groups.get_group(name)) for name in TASKS if name in groups.groups}
+    times = {
+        name: {
+            OPTUNA: task.relative_time(OPTUNA),
+            "Optuna, objective's time alone": task.relative_time(OPTUNA, "running"),
+            "Optuna, best pruner": task.relative_time(task.best_pruner() or OPTUNA),
+        }
+        for name, task in tasks.items()
     }
+    losses = {
+        name: {m: task.relative_loss(m) for m in METHODS if m != OURS and m in task.methods}
+        for name, task in tasks.items()
+    }
+    print("The share of each peer's CPU time in which hpes reaches its result\n")
+    print(_table(times, lambda log: f"{np.exp(log):.2f}"))
+    print(f"\nThe loss of hpes beside each method's, after {TRIALS} trials\n")
+    print(_table(losses, lambda log: f"{np.expm1(log):+.0%}".replace("-", "−")))
+    finished = pd.concat(task.rows for task in tasks.values()).query(f"trials == {TRIALS}")
+    means = finished.groupby(["task", "method"], sort=False)[["time", "stopped", "sound"]].mean()
+    print(f"\n{means.round(2).to_string()}")
+    curves(tasks).savefig(figure, dpi=90)
 
 
-def curves(results: pd.DataFrame) -> Figure:
-    tasks = results.groupby("task", sort=False)
-    figure = Figure(figsize=(3.2 * len(tasks), 4.2), layout="constrained")
-    panels = figure.subplots(1, len(tasks), squeeze=False)[0]
-    for axes, (task, rows) in zip(panels, tasks, strict=True):
-        for method, colour in COLOURS.items():
-            budgets = rows[rows.method == method].groupby("budget")
-            time, loss = budgets.spent.mean(), budgets.loss.mean()
-            margin = budgets.loss.agg(lambda losses: _mean_and_margin(losses)[1])
-            dashes = ":" if method == OURS_UNRANKED else "-"
-            axes.plot(time, loss, dashes, color=colour, label=method, marker="o", markevery=[-1])
-            if method != OURS_UNRANKED:
-                axes.fill_between(time, loss - margin, loss + margin, color=colour, alpha=0.1, lw=0)
-        axes.set(title=task, xlabel="simulated time, in whole trials", xlim=(0, None))
+def _table(tasks: dict[str, dict[str, np.ndarray]], show: Any) -> str:
+    """In Markdown, with 95% intervals, and the mean of each group of tasks."""
+    columns = list(dict.fromkeys(column for row in tasks.values() for column in row))
+
+    def line(label: str, names: Iterable[str]) -> list[str]:
+        cells = [label]
+        for column in columns:
+            found = [tasks[name][column] for name in names if column in tasks[name]]
+            mean = np.mean(found, axis=0) if found else None
+            ends = [] if mean is None else np.quantile(mean[1:], [0.025, 0.975])
+            cells.append("" if mean is None else "{} [{}, {}]".format(*map(show, [mean[0], *ends])))
+        return cells
+
+    lines = [["Task", *columns], ["---"] * (len(columns) + 1)]
+    for label, group in [("**Held out**", HELD_OUT), ("**Development**", DEVELOPMENT)]:
+        if names := [name for name in group if name in tasks]:
+            lines += [line(label, names), *(line(name, [name]) for name in names)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def curves(tasks: dict[str, Comparison]) -> Figure:
+    figure = Figure(figsize=(11, 0.6 + 2.4 * -(-len(tasks) // 4)), layout="constrained")
+    legend = {}
+    for index, (name, task) in enumerate(tasks.items(), 1):
+        axes = figure.add_subplot(-(-len(tasks) // 4), 4, index)
+        for method, rows in task.rows.groupby("method", sort=False):
+            budgets = rows.groupby("trials")
+            loss, margin = np.exp(budgets.loss.mean()), np.exp(2 * budgets.loss.sem())
+            bars = [loss - loss / margin, loss * margin - loss]
+            style = {"color": COLOURS[method], "marker": "o", "markersize": 4, "elinewidth": 0.8}
+            legend[method] = axes.errorbar(budgets.time.mean(), loss, bars, **style)
+        axes.set(title=f"{name} (held out)" if name in HELD_OUT else name, xlim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("winner's loss on new seeds")
-    legend = panels[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
+    figure.supxlabel("CPU seconds")
+    figure.supylabel("loss on new seeds")
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=6, frameon=False)
     return figure
-
-
-def _at(rows: pd.DataFrame, method: str, budget: float) -> pd.DataFrame:
-    return rows[(rows.method == method) & (rows.budget == budget)].set_index("seed")
-
-
-def _mean_and_margin(values: pd.Series) -> tuple[float, float]:
-    mean, interval = estimate(values.tolist())
-    assert mean is not None and interval is not None
-    return mean, interval[1] - mean
-
-
-def _markdown(rows: Sequence[Sequence[str]]) -> str:
-    header, *body = rows
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *body])
