@@ -4,9 +4,11 @@ import sys
 from statistics import fmean
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hpes.goal import Bounds, Goal
-from hpes.record import Range
+from hpes.record import Choices, Range
 from in_memory import SQUARE, UNIT, definition, excluded, noise, search, study
 
 TRADE_OFF = Goal({"error": "min", "speed": "max"})
@@ -67,8 +69,9 @@ def test_the_size_of_a_miss_leads_to_a_tiny_feasible_region():
     assert all(study(definition(goal=goal, seed=s), far, 40).winner for s in range(3))
 
 
-def test_there_is_no_winner_where_no_trial_meets_the_constraints():
-    goal = Goal({"speed": "max"}, {"spikes": Bounds(max=-1)})
+@pytest.mark.parametrize("objectives", [{"speed": "max"}, TRADE_OFF.objectives])
+def test_there_is_no_winner_where_no_trial_meets_the_constraints(objectives):
+    goal = Goal(objectives, {"spikes": Bounds(max=-1)})
     assert study(definition(goal=goal), trade_off, 20).winner is None
 
 
@@ -125,3 +128,28 @@ def test_an_edge_is_named_only_where_the_loss_still_falls():
     space = SQUARE | {"idle": UNIT, "flat": UNIT}
     edges = [study(definition(space, seed=seed), loss, 50).winner.edges for seed in range(5)]
     assert edges == [{"y": "low"}] * 5
+
+
+@settings(max_examples=40)
+@pytest.mark.filterwarnings("error")
+@given(
+    objectives=st.dictionaries(st.sampled_from("abc"), st.sampled_from(["min", "max"]), min_size=1),
+    bounds=st.sampled_from([None, Bounds(max=0), Bounds(-1e308, 1e-300), Bounds(min=1)]),
+    values=st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5),
+    failing=st.sampled_from([0, 0.3, 0.9]),
+    revised=st.sampled_from([None, "outdated", "outside the space"]),
+)
+def test_any_results_give_a_winner_that_can_win_or_none(
+    objectives, bounds, values, failing, revised
+):
+    def erratic(**point):
+        measures = {name: noise.choice(values) for name in "abcd"}
+        return None if noise.random() < failing else measures
+
+    space = {"k": Choices(["p", "q"]), "x": Range(0.0, 1.0, when={"k": ["p"]})}
+    goal = Goal(objectives, {"d": bounds} if bounds else {})
+    defined = definition(space, goal=goal, parallel=2, settings={"startup": 2})
+    earlier = excluded(search(defined, erratic, 4), revised)
+    found = study(defined, erratic, 8, earlier=earlier, top=2)
+    contenders = [t.number for t in found.trials if not t.excluded and goal.accepts(t.measures)]
+    assert found.winner.score.trial in contenders if contenders else found.winner is None

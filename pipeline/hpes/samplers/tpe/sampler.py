@@ -106,7 +106,8 @@ class TpeSampler(Sampler, name="tpe"):
         """By what the trials around each one say of it, which is less noisy than its own result."""
         history = History(self.definition.goal, self._places)
         history.extend(trials)
-        if not (self._settings.refine and self._places.space and history.has_success):
+        can_win = any(result.can_win for result in history.results)
+        if not (self._settings.refine and self._places.space and can_win):
             return []
         evidence = Evidence(history.results)
         best = evidence.places[evidence.order[0]]
