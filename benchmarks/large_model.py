@@ -1,4 +1,4 @@
-"""Times a nengo-spa model of 600,000 neurons on one thread and on several, by the clock."""
+"""Times a large model on one thread and on several, by the clock."""
 
 import argparse
 import multiprocessing
@@ -42,7 +42,19 @@ def questions(dimensions: int = 256, channels: int = 2) -> nengo.Network:
     return network
 
 
-def measure(threads: int | None) -> tuple[int, float, float, float]:
+def ensemble() -> nengo.Network:
+    """One ensemble as large as Spaun's largest, from which two functions are decoded."""
+    with nengo.Network(seed=0) as network:
+        population = nengo.Ensemble(10_000, 16)
+        nengo.Connection(population, population, synapse=0.1)
+        nengo.Connection(population, nengo.Node(size_in=16), function=np.square)
+    return network
+
+
+MODELS = {"spa": questions, "ensemble": ensemble}
+
+
+def measure(model: str, threads: int | None) -> tuple[int, float, float, float]:
     """Neurons, seconds to build, milliseconds a step and peak megabytes. None stands for Nengo."""
     threadpool_limits(1)
     nengo.rc["decoder_cache"]["enabled"] = "False"
@@ -51,7 +63,7 @@ def measure(threads: int | None) -> tuple[int, float, float, float]:
     )
     with simulator(questions(16, 1), progress_bar=False, **options) as sim:  # loads the kernels
         sim.step()
-    network = questions()
+    network = MODELS[model]()
     started = perf_counter()
     with simulator(network, progress_bar=False, **options) as sim:
         build = perf_counter() - started
@@ -66,6 +78,7 @@ def measure(threads: int | None) -> tuple[int, float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", choices=MODELS, default="spa")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--turns", type=int, default=2, help="the best counts")
     parser.add_argument("--nengo", action="store_true", help="time Nengo too, once: minutes")
@@ -73,7 +86,8 @@ def main() -> None:
     turns: dict[int | None, list[tuple]] = {}
     for threads in [*arguments.threads * arguments.turns, *[None] * arguments.nengo]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            turns.setdefault(threads, []).append(process.submit(measure, threads).result())
+            result = process.submit(measure, arguments.model, threads).result()
+        turns.setdefault(threads, []).append(result)
     print("| Simulator | Neurons | Build, s | Step, ms | Memory, MB |")
     print("| --- | ---: | ---: | ---: | ---: |")
     for threads, results in turns.items():

@@ -80,11 +80,21 @@ def execute(path: Path, back_end: str, dtype: str = "float32", time_own: bool = 
                 plt.close("all")
             model = getattr(module, "model", None)
             if path.suffix == ".py" and not run.simulations and isinstance(model, nengo.Network):
-                with _noting_errors(run), simulator(model) as sim:
+                with _noting_errors(run), simulator(_watched(model)) as sim:
                     sim.run(GUI_SECONDS)
     for sim in simulator.instances:
         sim.collect()
     return run
+
+
+def _watched(model: nengo.Network) -> nengo.Network:
+    """Probes stand for the GUI's plots. Without any, we would skip work that nobody reads."""
+    if not model.all_probes:
+        outputs = [vars(network).get("output") for network in model.networks]
+        with model:
+            for each in *model.ensembles, *(o for o in outputs if isinstance(o, nengo.Node)):
+                nengo.Probe(each, synapse=0.01)
+    return model
 
 
 @contextlib.contextmanager
