@@ -10,7 +10,6 @@ from hpes.cli.beyond import EXHIBITS, Topic, plan
 from hpes.config.definition import define
 from hpes.config.files import load_config
 from hpes.record import Run, Score, Study, Trial, Winner
-from hpes.samplers.positions import contains
 from hpes_analysis.paper.exhibit import write_exhibit
 
 
@@ -44,7 +43,7 @@ def findings(topic, objective, out, mnist=None):
 def test_the_best_point_found_lies_in_the_space_that_is_searched(name):
     config = load_config(name)
     assert config.point.keys() == config.space.keys()
-    assert all(contains(config.space[k].dimension, value) for k, value in config.point.items())
+    assert all(value in config.space[k].dimension for k, value in config.point.items())
 
 
 def test_binding_is_shown_beside_its_control_and_its_ceiling(tmp_path):
