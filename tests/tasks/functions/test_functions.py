@@ -108,6 +108,15 @@ def test_each_doubling_of_neurons_adds_a_tenth_to_the_loss(neurons, price):
 
 
 @pytest.mark.parametrize(
+    ("change", "factor"), [({}, 1), ({"control": True}, 1), ({"neuron_cost": 0.5}, 1.5)]
+)
+def test_a_price_for_each_neuron_is_added_and_replaces_the_default_price(change, factor):
+    priced = {"neurons_per_dimension": 50, "error_per_neuron": 1e-3}
+    measures = TRANSMISSION.objective(SHORT | priced | change, 0)
+    assert measures["loss"] == pytest.approx(factor * measures["error"] + 0.45)
+
+
+@pytest.mark.parametrize(
     "change",
     [
         {"learning_rate_decay": 3},

@@ -13,7 +13,7 @@ from hpes.tasks.schedule import Schedule
 from hpes.tasks.signals import Array, gini
 
 FREE_NEURONS_PER_DIMENSION = 25
-"""The size at which the loss equals the error."""
+"""The size at which `neuron_cost` adds nothing."""
 
 
 class FunctionCircuit(Circuit):
@@ -58,11 +58,11 @@ class FunctionCircuit(Circuit):
             for test in self.schedule.run(sim):
                 scores.append(self.protocol.score(test, sim.data[self.output_probe]))
                 if test != self.schedule.tests[-1]:
-                    report_progress(scores[-1]["error"] * self._price())
+                    report_progress(self._loss(scores[-1]["error"]))
             weights, costs = self.final_weights(sim), self.costs(sim)
             self.attach_weights(sim)
         return {
-            "loss": scores[-1]["error"] * self._price(),
+            "loss": self._loss(scores[-1]["error"]),
             **scores[-1],
             "sparsity": gini(weights),
             **costs,
@@ -74,8 +74,10 @@ class FunctionCircuit(Circuit):
         points = self.protocol.eval_points
         return solve_decoders(self.pre, points, self.target.function(points))
 
-    def _price(self) -> float:
+    def _loss(self, error: float) -> float:
         """The control pays for an `error` population too, so that losses compare as errors do."""
-        pre, post = self.pre, self.post
-        size = (pre.n_neurons + 2 * post.n_neurons) / (pre.dimensions + 2 * post.dimensions)
-        return (1 + self.given.neuron_cost) ** log2(size / FREE_NEURONS_PER_DIMENSION)
+        given, pre, post = self.given, self.pre, self.post
+        neurons = pre.n_neurons + 2 * post.n_neurons
+        size = neurons / (pre.dimensions + 2 * post.dimensions)
+        factor = (1 + given.neuron_cost) ** log2(size / FREE_NEURONS_PER_DIMENSION)
+        return error * factor + given.error_per_neuron * neurons

@@ -14,6 +14,7 @@ from hpes.tasks.parameters import (
     POPULATIONS,
     CircuitParameters,
     Dimensions,
+    Fraction,
     NonNegative,
     Positive,
     connection_bytes,
@@ -48,6 +49,12 @@ class FunctionParameters(CircuitParameters):
     protocol: Literal["held-out", "paper"] = "held-out"
     teacher: Literal["decoded", "exact"] = "decoded"
     neuron_cost: Annotated[float, Field(ge=0, le=100)] = OPEN
+    """The share by which the loss grows for each doubling of the neurons."""
+
+    error_per_neuron: Fraction = 0.0
+    """What each neuron adds to the loss. The error falls as a power of the neurons, so a loss has
+    a clear best size under this price, and seldom under `neuron_cost`."""
+
     learning_time: NonNegative = OPEN
     tests: Annotated[int, Field(ge=0, le=10_000)] = OPEN
     test_time: Positive = OPEN
@@ -59,6 +66,8 @@ class FunctionParameters(CircuitParameters):
         return self.presentation_time or SAMPLE_TIME
 
     def describe_loss(self) -> str:
+        if self.error_per_neuron:
+            return "the test error plus a price on neurons"
         is_free = self.protocol == "paper" if self.neuron_cost is OPEN else not self.neuron_cost
         return "the test error" if is_free else "the test error times a price on neurons"
 
@@ -128,7 +137,7 @@ class Target:
         # A unit encoder's product with a unit input has this standard deviation.
         spread = self.size_in(given) ** -0.5
         return {
-            "neuron_cost": 0.1,
+            "neuron_cost": 0.0 if given.error_per_neuron else 0.1,
             "learning_time": 30.0,
             "learning_rate_decay": 10.0,
             "initial_weight": 1e-4,
