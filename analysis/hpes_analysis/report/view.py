@@ -123,12 +123,15 @@ class StudyView:
     def edges(self) -> dict[str, str]:
         """The winner's parameters at an end of their range, towards which it still improves.
 
-        The search's own test is made again, since older stores list every parameter at an end.
+        The search's own test must hold without the winner's trial too: picked for being low, that
+        one result can make a slope by itself. Older stores list every parameter at an end.
         """
-        study = self.study
-        if not (study.winner and study.winner.edges):
+        study, winner = self.study, self.study.winner
+        if not (winner and winner.edges):
             return {}
-        return edges(study.definition, study.trials, study.winner.score.params)
+        others = [trial for trial in study.trials if trial.number != winner.score.trial]
+        confirmed = edges(study.definition, others, winner.score.params)
+        return {name: end for name, end in winner.edges.items() if name in confirmed}
 
     @cached_property
     def parameters(self) -> list[Variable]:
