@@ -7,4 +7,4 @@ BEYOND := beyond-binding beyond-scaling beyond-rules beyond-digits
 beyond: $(BEYOND) ## All of docs/beyond.md; or one part: beyond-binding, -scaling, -rules, -digits
 
 $(BEYOND): beyond-%: $(INSTALLED)
-	@$(BIN)/python -m hpes.cli.beyond $* $(if $(MNIST),--mnist "$(MNIST)") $(ARGS)
+	@$(BIN)/python -m hpes.cli.research.beyond $* $(if $(MNIST),--mnist "$(MNIST)") $(ARGS)

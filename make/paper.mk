@@ -13,7 +13,7 @@ $(EXHIBITS): $(INSTALLED)
 	@$(REPRODUCE) --only $@
 
 mnist: $(INSTALLED) ## Download MNIST into mnist/ and verify it
-	@$(BIN)/python -m hpes.cli.mnist "$(or $(MNIST),mnist)" $(ARGS)
+	@$(BIN)/python -m hpes.cli.research.mnist "$(or $(MNIST),mnist)" $(ARGS)
 
 bench-paper: $(INSTALLED) ## After reproduce-paper: how long it would have taken on nengo.Simulator
 	@$(BIN)/python benchmarks/paper_on_nengo.py $(ARGS)

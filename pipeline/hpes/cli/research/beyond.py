@@ -1,4 +1,4 @@
-"""`python -m hpes.cli.beyond TOPIC`: the studies that go beyond the paper, and their figures."""
+"""`python -m hpes.cli.research.beyond TOPIC`: the studies beyond the paper, and their figures."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -8,8 +8,8 @@ import typer
 
 from hpes.cli import text
 from hpes.cli.options import JobsOption, StoreOption
+from hpes.cli.research.studies import make_folder, run_studies
 from hpes.cli.running import run_app
-from hpes.cli.studies import make_folder, run_studies
 from hpes.config.files import load_config, make_config
 from hpes.config.schema import Config
 from hpes.errors import UserError

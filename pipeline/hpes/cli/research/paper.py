@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from hpes.cli.options import JobsOption, StoreOption
+from hpes.cli.research.studies import make_folder, run_studies
 from hpes.cli.running import run_app
-from hpes.cli.studies import make_folder, run_studies
 from hpes.errors import UserError
 lazy from hpes.config.files import load_config
 lazy from hpes.config.schema import Config

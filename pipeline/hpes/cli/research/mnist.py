@@ -1,11 +1,11 @@
-"""`python -m hpes.cli.mnist FOLDER`, which `make mnist` runs."""
+"""`python -m hpes.cli.research.mnist FOLDER`, which `make mnist` runs."""
 
 from pathlib import Path
 
 import typer
 
+from hpes.cli.research.studies import make_folder
 from hpes.cli.running import run_app
-from hpes.cli.studies import make_folder
 from hpes.tasks.digits import mnist
 
 app = typer.Typer(add_completion=False)

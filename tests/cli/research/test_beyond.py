@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hpes import UserError, tasks
-from hpes.cli.beyond import EXHIBITS, Topic, plan
+from hpes.cli.research.beyond import EXHIBITS, Topic, plan
 from hpes.config.definition import define
 from hpes.config.files import load_config
 from hpes.record import Run, Score, Study, Trial, Winner
