@@ -1,4 +1,4 @@
-"""`hpes.search`, `hpes.load` and `hpes.objective`."""
+"""The functions with which users run studies and reopen them."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -39,15 +39,26 @@ def search(
     accept_changes: bool = False,
     **settings: Any,
 ) -> Study:
-    """Runs, resumes or extends a study, on all cores unless `jobs` says otherwise.
+    """Runs, resumes or extends a study, and returns it. Unlike the command, it writes no report.
 
-    `config` is a config's path or bundled name, the table that a config would hold, or the task
-    itself: its name, or a function `objective(params, seed)` from a script or a notebook.
-    `space` and `settings` are a config's keys, and replace them. `pins` acts as `--set` does.
+    Args:
+        config: A config's path or bundled name, or the table that a config would hold. It may also
+            be the task itself: its name, a `Task`, or a function `objective(params, seed)`.
+        space: The range or the choices of each parameter to vary. It replaces the config's.
+        study: The study's name. By default it is that of the config or of the function.
+        store: A folder or a MongoDB URI. By default `$HPES_STORE`, or else `trials/`.
+        jobs: How many runs go on at once. By default one for each core; 0 leaves all to workers.
+        pins: Parameters to fix, which are taken out of the space.
+        lease: The seconds of silence after which a worker counts as dead.
+        progress: Whether to show a progress bar.
+        retry_failed: Runs again the runs that have failed.
+        accept_changes: Goes on although the code, data or fixed values have changed.
+        settings: Any other key of a config, such as `trials`, `fixed` or `objectives`.
 
-        space = {"rate": {"low": 1e-5, "high": 1e-2, "log": True}}
-        study = hpes.search(objective, space, trials=40)
-        study.winner.score.params
+    Example:
+        >>> space = {"rate": {"low": 1e-5, "high": 1e-2, "log": True}}
+        >>> study = hpes.search(objective, space, trials=40)
+        >>> study.winner.score.params
     """
     if space is not None:
         settings["space"] = space
@@ -117,8 +128,17 @@ def objective(
 ) -> Callable[[Params], dict[str, Any]]:
     """Adapts a task to plain `hyperopt.fmin`, whose space must be a dict of the task's parameters.
 
-    Every point runs on `seed`, with `fixed` for the parameters that the space leaves out. A run
-    that raises or diverges has hyperopt's status `fail`; parameters that the task refuses raise.
+    A run that raises or diverges has hyperopt's status `fail`. Parameters that the task refuses
+    raise `UserError`.
+
+    Args:
+        task: A task's name, a `Task`, or a function `objective(params, seed)`.
+        seed: The seed on which every point runs.
+        fixed: The parameters that the space leaves out.
+
+    Example:
+        >>> space = {"learning_rate": hp.loguniform("learning_rate", -12, -2)}
+        >>> fmin(hpes.objective("binding", dimensions=3), space, tpe.suggest, 50)
     """
     loaded = load_task(Source(task)) if isinstance(task, str) else as_task(task)
     required = {"loss": "loss"}

@@ -15,8 +15,8 @@ Params = dict[str, Any]
 Objective = Callable[[Params, int], float | Mapping[str, Any]]
 """`objective(params, seed)` returns a loss, or measures by name.
 
-A measure is a number, a string or a list of numbers (a curve). The measure `loss` is minimised; a
-task that only measures has none. The same parameters and seed must give the same measures.
+A measure is a number, a string, a list of numbers (a curve) or a matrix. By default the search
+minimises `loss`. The same parameters and seed must give the same measures.
 """
 
 progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener")
@@ -25,9 +25,16 @@ progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_li
 def report_progress(loss: float) -> None:
     """Tells the search what the loss would be if learning ended now. Calling it is optional.
 
-    Call it at the same stages of every run, such as after each test. If the run is hopeless beside
-    the best trials at that stage, the call does not return, and the run is stored as `stopped`.
-    Outside a search it does nothing.
+    With `stopping = true`, the call does not return if the run is far behind the best trials at the
+    same stage. The run is then stored as `stopped`. Outside a search the call does nothing.
+
+    Args:
+        loss: The loss so far. Report it at the same stages of every run.
+
+    Example:
+        >>> for _ in range(8):
+        ...     sim.run(5)
+        ...     hpes.report_progress(recent_error(sim))
     """
     if listener := progress_listener.get(None):
         listener(loss)
@@ -67,14 +74,22 @@ def _nothing(params: Params) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Task:
-    """An objective, and what a search needs to know about it."""
+    """An objective, and what a search can know about it. Only the first three fields are needed.
+
+    Example:
+        >>> defaults = lambda params: {"neurons": 100} | params
+        >>> task = hpes.Task("memory", "1", recall_error, resolve=defaults)
+        >>> hpes.search(task, space)
+    """
 
     name: str
+    """It names the study by default."""
 
     version: str
     """Changes whenever the same parameters and seed would give other measures."""
 
     objective: Objective
+    """A function of the parameters and a seed, which returns a loss or measures by name."""
 
     resolve: Callable[[Params], Params] = dict
     """Checks parameters and returns them with every default filled in, without simulating.

@@ -67,8 +67,8 @@ class Staffing:
         spare = self._slots > definition.parallel * definition.seeds
         if limited and spare and self._alone:
             self._say_once(
-                f"parallel = {definition.parallel} leaves workers idle. A new study with a larger "
-                "`parallel` would use them all."
+                f"parallel = {definition.parallel} leaves workers idle. A larger `parallel` "
+                "would use them all."
             )
 
     def _say_once(self, message: str) -> None:
