@@ -36,7 +36,7 @@ def prose(docstring: str) -> Iterator[str]:
         elif heading == "Example":
             yield f"```pycon\n{body}\n```"
         else:
-            yield part
+            yield part.replace("::\n", ":\n")
 
 
 def signature(function: Any) -> str:
@@ -67,11 +67,18 @@ def entry(name: str, value: Any, level: int) -> Iterator[str]:
     yield f"{'#' * level} {name}"
     is_made_by_users = not (".record." in name or name.endswith(("Error", "Weights", "Task")))
     if is_made_by_users:
-        call = textwrap.fill(name.rpartition(".")[2] + signature(value), 96, subsequent_indent="    ")
+        call = textwrap.fill(
+            name.rpartition(".")[2] + signature(value), 96, subsequent_indent="    "
+        )
         yield f"```py\n{call}\n```"
     yield from prose(inspect.getdoc(value))
     if inspect.isclass(value):
-        if rows := [f"| `{key}` | {' '.join(text.split())} |" for key, text in attributes(value)]:
+        found = dict(attributes(value))
+        if rows := [
+            f"| `{key}` | {' '.join(text.split())} |" for key, text in found.items() if text
+        ]:
+            if plain := [f"`{key}`" for key, text in found.items() if not text]:
+                rows.append(f"| {', '.join(plain)} | |")
             yield "\n".join(["| Attribute | |", "|---|---|", *rows])
         for key, member in vars(value).items():
             if inspect.isroutine(member) and member.__doc__ and not key.startswith("_"):

@@ -76,6 +76,7 @@ class Revision:
 
     definition: Definition
     first_trial: int = 0
+    """The number of the first trial that it proposed."""
     changes: list[str] = field(default_factory=list)
     """How it differs from the revision before, each as a phrase that names a key or a file."""
     outdates: bool = False
@@ -90,15 +91,18 @@ class Run:
 
     seed: int
     state: State
+    """`queued`, `running`, `done`, `failed` or `stopped`."""
     measures: dict[str, Any] = field(default_factory=dict)
     """Numbers, strings, curves (lists of numbers) and matrices (lists of curves) by name."""
     reason: str | None = None
     """Why it failed or was stopped, in one line."""
     seconds: float | None = None
     cpu_seconds: float | None = None
+    """The processor's time that it took; `seconds` is the clock's."""
     finished: float | None = None
     """Seconds since 1970, by the worker's clock."""
     worker: str | None = None
+    """The worker that ran it, as `host:process:id`."""
     versions: dict[str, str] = field(default_factory=dict)
     """Of Python and the packages that bear on results."""
     progress: list[float] = field(default_factory=list)
@@ -144,6 +148,7 @@ class Trial:
 
     @property
     def reason(self) -> str | None:
+        """Why it failed or was stopped."""
         return next((run.reason for run in self.runs if run.reason), None)
 
     @property
@@ -162,7 +167,9 @@ class Score:
     params: Params
     """Every parameter, fixed ones included."""
     runs: list[Run] = field(repr=False)
+    """One for each seed."""
     derived: dict[str, float] = field(default_factory=dict)
+    """Quantities that follow from the parameters, such as κS."""
     baseline: list[Run] = field(default_factory=list, repr=False)
     """For a comparison: the winner's runs, on the same seeds."""
     attachments: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -189,12 +196,13 @@ class Score:
 
     @property
     def loss(self) -> float | None:
+        """The mean over the runs that are done."""
         losses = list(_by_seed(self.runs, "loss").values())
         return mean(losses) if losses else None
 
     @property
     def loss_ci(self) -> tuple[float, float] | None:
-        """None with fewer than two runs."""
+        """The 95% interval of the mean loss. None with fewer than two runs."""
         return found.ci if (found := self.estimate()) else None
 
     @property
@@ -237,10 +245,12 @@ class Study:
     winner: Winner | None = None
     """None until rescoring is over, and for ever if it is off or no trial could win."""
     revisions: list[Revision] = field(default_factory=list)
+    """The definitions that the study has had, from the first."""
     description: Description = field(default_factory=Description)
 
     @property
     def finished(self) -> bool:
+        """Whether every planned trial has ended."""
         return sum(trial.state in FINISHED for trial in self.trials) >= self.planned
 
     @property

@@ -1,4 +1,4 @@
-"""A study that is battered at random must equal the same study run serially on SQLite.
+"""A study that is battered at random and revised midway must equal the same study run serially.
 
 For a longer run, set HPES_FAULT_TRIALS, HPES_FAULTS and HPES_FAULT_SEED. With HPES_FAULT_NETWORK=1,
 under `unshare -rn`, each worker gets a network namespace of its own, whose link is also cut.
@@ -14,13 +14,13 @@ import subprocess
 import time
 from collections import Counter
 
-import pymongo
+import pytest
 
-from harness import BOWL, essence, wait_until
+from harness import BOWL, SPACE, essence, wait_until
 from hpes.stores import open_store
 from servers import Mongod
 
-TRIALS = int(os.environ.get("HPES_FAULT_TRIALS", 120))
+TRIALS = int(os.environ.get("HPES_FAULT_TRIALS", 80))
 FAULTS = int(os.environ.get("HPES_FAULTS", 6))
 SEED = int(os.environ.get("HPES_FAULT_SEED", 0))
 NETWORK = os.environ.get("HPES_FAULT_NETWORK") == "1"
@@ -58,15 +58,16 @@ def make_bridge():
 
 class Cluster:
     def __init__(self, lab, server):
-        self.lab, self.server, self.uri = lab, server, server.new_uri()
+        self.lab, self.server = lab, server
+        self.uri = server.new_uri() if server else "battered"
         self._numbers = itertools.count(2)
         self._links = {}
-        self.driver = self._start_driver()
+        self.driver = None
         self.workers = [self._start_worker() for _ in range(WORKERS)]
 
-    def _start_driver(self):
+    def start_driver(self):
         options = ["--store", self.uri, "--jobs", 0, "--lease", LEASE, "--no-report"]
-        return self.lab.start("search", "bowl", *options)
+        self.driver = self.lab.start("search", "bowl", *options, "--accept-changes")
 
     def _start_worker(self):
         options = ["--store", self.uri, "--jobs", 2, "--objective", "model.py:objective"]
@@ -104,7 +105,7 @@ class Cluster:
         assert self.driver.poll() is None, self.driver.output
         self.driver.kill()
         self.driver.wait()
-        self.driver = self._start_driver()
+        self.start_driver()
 
     def kill_server(self, index):
         self.server.close()
@@ -124,45 +125,67 @@ class Cluster:
         wait_until(lambda: "searching" in self.driver.output)
         wait_until(lambda: all("is taking trials" in each.output for each in self.workers))
 
-
-def test_every_trial_is_recorded_once_and_as_if_nothing_had_happened(lab, tmp_path_factory):
-    rng = random.Random(SEED)
-    kinds = ["kill_worker", "preempt_worker", "freeze_worker", "kill_driver", "kill_server"]
-    kinds += ["cut_link"] * NETWORK
-    faults = list(itertools.islice(itertools.cycle(kinds), FAULTS))
-    rng.shuffle(faults)
-    lab.model(MODEL)
-    rescore = {"top": 3, "rerank_seeds": 2, "final_seeds": 4}
-    lab.config(sampler="tpe", trials=TRIALS, seed=SEED, rescore=rescore, stopping=True)
-    lab.search()
-    serial = lab.study()
-    assert {trial.state for trial in serial.trials} == {"done", "failed", "stopped"}
-
-    if NETWORK:
-        make_bridge()
-    (lab.folder / "gate").touch()
-    (lab.folder / "slow").touch()
-    host = BRIDGE if NETWORK else "127.0.0.1"
-    with contextlib.closing(Mongod(tmp_path_factory.mktemp("faults"), host=host)) as server:
-        cluster = Cluster(lab, server)
+    def search_through(self, faults, rng):
+        folder = self.lab.folder
+        (folder / "gate").touch()
+        self.start_driver()
         for fault in faults:
-            cluster.await_everyone()
-            tickets = [lab.folder / f"ticket-{n}" for n in range((TRIALS - 1) // FAULTS)]
+            self.await_everyone()
+            tickets = [folder / f"ticket-{n}" for n in range((TRIALS // 2 - 1) // len(faults))]
             for ticket in tickets:
                 ticket.touch()
             left = rng.randrange(len(tickets))
-            wait_until(lambda left=left: len(list(lab.folder.glob("ticket-*"))) <= left)
-            getattr(cluster, fault)(rng.randrange(WORKERS))
-        cluster.await_everyone()
-        cluster.kill_workers_at_the_gate()
-        (lab.folder / "gate").unlink()
-        assert cluster.driver.wait(600) == 0, cluster.driver.output
+            wait_until(lambda left=left: len(list(folder.glob("ticket-*"))) <= left)
+            getattr(self, fault)(rng.randrange(WORKERS))
+        self.await_everyone()
+        self.kill_workers_at_the_gate()
+        (folder / "gate").unlink()
+        assert self.driver.wait(600) == 0, self.driver.output
 
+
+def write_revision(lab, revision):
+    """The second has both another optimum and a wider range."""
+    lab.model(MODEL.replace("0.3", ["0.3", "1.2"][revision]))
+    space = SPACE | {"x": {"low": -1.0, "high": 1.0 + revision}}
+    rescore = {"top": 3, "rerank_seeds": 2, "final_seeds": 4}
+    settings = {"seed": SEED, "rescore": rescore, "stopping": True}
+    lab.config(sampler="tpe", trials=TRIALS // 2, space=space, **settings)
+
+
+@pytest.mark.parametrize("on_server", [False, True], ids=["sqlite", "mongod"])
+def test_every_trial_is_recorded_once_and_as_if_nothing_had_happened(
+    lab, tmp_path_factory, on_server
+):
+    rng = random.Random(SEED)
+    kinds = ["kill_driver", "kill_worker", "preempt_worker", "freeze_worker"]
+    kinds += (["kill_server"] + ["cut_link"] * NETWORK) * on_server
+    faults = list(itertools.islice(itertools.cycle(kinds), FAULTS))
+    rng.shuffle(faults)
+    for revision in (0, 1):
+        write_revision(lab, revision)
+        lab.search("--accept-changes")
+    serial = lab.study()
+    assert {trial.state for trial in serial.trials} == {"done", "failed", "stopped"}
+    assert serial.counts["outdated"] == TRIALS // 2
+
+    if NETWORK and "lab" not in dict(socket.if_nameindex()).values():
+        make_bridge()
+    (lab.folder / "slow").touch()
+    host = BRIDGE if NETWORK else "127.0.0.1"
+    with contextlib.ExitStack() as stack:
+        server = Mongod(tmp_path_factory.mktemp("faults"), host=host) if on_server else None
+        if server:
+            stack.callback(server.close)
+        cluster = Cluster(lab, server)
+        for revision in (0, 1):
+            write_revision(lab, revision)
+            cluster.search_through(faults[revision::2], rng)
+        store = stack.enter_context(open_store(cluster.uri))
+        jobs = store.jobs(store.header("bowl"))
         assert essence(lab.study(store=cluster.uri)) == essence(serial)
-        with pymongo.MongoClient(cluster.uri) as client:
-            documents = list(client.get_database().jobs.find({"exp_key": "bowl"}))
-    assert sorted(document["tid"] for document in documents) == list(range(TRIALS))
-    rerun = sum(document["hpes"]["attempts"] for document in documents)
+    numbers = sorted(job.key.trial for job in jobs if job.key.stage == "search")
+    assert numbers == list(range(TRIALS // 2 * 2))
+    rerun = sum(job.attempts for job in jobs)
     assert rerun, "no fault cost a lease, so the test has shown nothing"
     assert not any("Traceback" in process.output for process in lab.processes)
     print(f"{TRIALS} trials, {rerun} leases lost, faults: {dict(Counter(faults))}")

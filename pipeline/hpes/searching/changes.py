@@ -162,17 +162,17 @@ class _Check:
 
     def _difference(self, job: Job, replies: list[Reply]) -> str | None:
         runs = [reply.run for reply in replies if reply.run and reply.run.state == "done"]
+        point = job.key.label or f"trial {job.key.trial}"
         if not runs:
             reason = replies[0].run.reason if replies[0].run else replies[0].crash
-            return f"trial {job.key.trial} now fails ({reason})"
+            return f"{point} now fails ({reason})"
         numbers = {k: v for k, v in job.run.measures.items() if isinstance(v, int | float)}
         for name in [name for name in self._goal.measures if name in numbers] or numbers:
             values = [run.measures.get(name) for run in runs]
             if not all(isinstance(value, int | float) for value in values):
-                return f"trial {job.key.trial} no longer measures {name}"
+                return f"{point} no longer measures {name}"
             if not agrees(numbers[name], values, self._tolerance(job.run)):  # type: ignore[arg-type]
-                scores = f"was {numbers[name]:.6g} and is now {values[0]:.6g}"
-                return f"trial {job.key.trial}'s {name} {scores}"
+                return f"{point}'s {name} was {numbers[name]:.6g} and is now {values[0]:.6g}"
         return None
 
     def _tolerance(self, run: Run) -> float:

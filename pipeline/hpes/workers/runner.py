@@ -28,7 +28,7 @@ from hpes.workers import process
 from hpes.workers.evaluating import Reply, Request
 from hpes.workers.forking import Child, describe_exit
 from hpes.workers.loading import Model
-from hpes.workers.warming import RepeatedWork, WarmUp
+from hpes.workers.warming import RepeatedWork, WarmUp, expected_work
 
 POLL_SECONDS = 0.25
 
@@ -92,7 +92,7 @@ class _Runner:
         self._warm_up = WarmUp()
         self._work: RepeatedWork | None = None
         if not model.source.built_in:
-            self._work = RepeatedWork(["numpy.random"], {}, [])
+            self._work = expected_work(model.inputs)
             listen()
         package_versions()
 

@@ -5,14 +5,18 @@ That is importing libraries and compiling with Numba, neither of which changes a
 
 import contextlib
 import os
+import re
 import sys
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from hpes.provenance.inputs import Inputs
 from hpes.provenance.libraries import file_of, is_library_file, library_versions, own_modules
 lazy from hpes.engine import warm_up as warm_up_engine
 lazy from hpes.provenance.memory import Reach
+
+_SIMULATOR = "hpes.engine.simulator"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,13 @@ class RepeatedWork:
     libraries: dict[str, str]
     compiled: list[tuple[int, Any]]
     """For each function that Numba compiled: its index among the user's, and its signature."""
+
+
+def expected_work(inputs: Inputs) -> RepeatedWork:
+    """A guess that spares the first trial. What it misses is learned from that trial."""
+    texts = [*inputs.program.values(), *(file.text for file in inputs.sources.values())]
+    simulates = any(re.search(r"\bhpes\b.*\b(Simulator|function_task)\b", text) for text in texts)
+    return RepeatedWork(["numpy.random", *[_SIMULATOR] * simulates], {}, [])
 
 
 class WarmUp:
@@ -66,7 +77,7 @@ class WarmUp:
         for index, signature in work.compiled:
             with contextlib.suppress(Exception):
                 self._functions[index].compile(signature)
-        if "nengo" in sys.modules:
+        if _SIMULATOR in work.modules:
             with contextlib.suppress(Exception):
                 warm_up_engine()
         self._note_state()
