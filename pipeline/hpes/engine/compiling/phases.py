@@ -19,7 +19,7 @@ SMALLEST_STEP = 1_000_000
 SMALLEST_PHASE = 300_000
 SMALLEST_TASK = 100_000
 LONGEST_CHAIN = 1_000_000
-TASKS_FOR_EACH_THREAD = 8
+TASKS_FOR_EACH_THREAD = 16
 COLUMNS = 320
 """A wide product is split in multiples of this, which are whole tiles and panels."""
 

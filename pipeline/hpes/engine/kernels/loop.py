@@ -42,7 +42,7 @@ lazy from hpes.engine.kernels.jit.simd import load, offset, splat, total
 
 STEPS_BETWEEN_CHECKS = 32
 """A search for divergence costs part of a step, so single steps are not each followed by one."""
-LONGEST_TIMING_PERIOD = 1021  # a prime, so that it keeps in step with no model's rhythm
+LONGEST_TIMING_PERIOD = 4093  # a prime, so that it keeps in step with no model's rhythm
 TEAM_TIMING_PERIOD = 101
 LONG_TABLE = 128
 """From this many rows, a look at the clock costs nothing beside a step."""
@@ -109,6 +109,7 @@ def _walk(control: In, rows: In, first: int, end: int) -> None:
 @inline
 def _time_step(control: InOut, rows: In, length: int, costs: InOut) -> None:
     """Adds each call's time to `costs[:length]`, for as many steps as this one stands for."""
+    began = nanoseconds()
     weight, times, switches = max(control[TIMING_PERIOD], 1), offset(costs, length), preemptions()
     started = nanoseconds()
     before = nanoseconds()
@@ -119,11 +120,14 @@ def _time_step(control: InOut, rows: In, length: int, costs: InOut) -> None:
         times[row], before = max(after - before - overhead, 1), after
         if control[FAILED]:
             return
-    if preemptions() == switches or weight == 1:  # else another program's turn would be multiplied
-        for row in range(length):
-            costs[row] += weight * times[row]
-    # Timing may take half a percent of the run. The first steps are cold, so they count for little.
-    period = min(200 * length * overhead // (before - started + 1) + 1, LONGEST_TIMING_PERIOD)
+    if preemptions() != switches and weight > 1:  # another program's turn would be multiplied
+        weight = 0
+    work = 0
+    for row in range(length):
+        costs[row] += weight * times[row]
+        work += times[row]
+    # Timing may take a thousandth of the run. The first steps are cold, so they count for little.
+    period = min(1000 * max(nanoseconds() - began - work, 0) // work | 1, LONGEST_TIMING_PERIOD)
     period = max(period, TEAM_TIMING_PERIOD) if control[TEAM_LENGTH] else period
     control[UNTIMED] = control[TIMING_PERIOD] = min(period, 8 * control[TIMING_PERIOD] + 1)
 
