@@ -188,6 +188,10 @@ def selected_weights() -> Row:
     return (f"{megabytes:.1f} MB at {speed / 1e9:.0f} GB/s: {megabytes / speed * 1e12:.0f} µs",)
 
 
+def load_average() -> Row:
+    return (f"{os.getloadavg()[1]:.1f}",)
+
+
 COSTS = "Speed-up", "Step, µs", "Build, s", "Memory, MB"
 TABLES: dict[Row, dict[str, Callable[[], Row]]] = {
     ("Network that learns", *COSTS): {name: partial(network_row, name) for name in LEARNING},
@@ -204,6 +208,7 @@ TABLES: dict[Row, dict[str, Callable[[], Row]]] = {
     ("Other costs", "Measured"): {
         "Importing the engine and running three tiny networks, once a process": start_up,
         "Reading the weights that one step's spikes select, of 5000 × 2500": selected_weights,
+        "The machine's load average meanwhile, which is 1 if nothing else runs": load_average,
     },
 }
 """By their headers. Each row is a name, and the function that measures its cells."""

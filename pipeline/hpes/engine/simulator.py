@@ -99,7 +99,7 @@ class Simulator(nengo.Simulator):
             own_seed = None if network is None else network.seed
             # From the global generator, as in Nengo, so that `np.random.seed` fixes it.
             seed = np.random.randint(maxint) if own_seed is None else own_seed + 1  # noqa: NPY002
-        self._runner, self._step_order = Runner(self._program), self._program.order
+        self._runner = Runner(self._program)
         self.signals: Any = self._runner.signals
         self.data = Data(self.model.params, self._program.recordings)
         self.seed, self.closed = seed, False
@@ -108,6 +108,10 @@ class Simulator(nengo.Simulator):
     @cached_property
     def dg(self) -> Any:
         return operator_dependency_graph(self.model.operators)
+
+    @property
+    def step_order(self) -> list[Any]:
+        return self._program.order
 
     @property
     def n_steps(self) -> int:
