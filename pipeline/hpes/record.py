@@ -230,6 +230,14 @@ class Winner:
     front: list[Score] = field(default_factory=list, repr=False)
     """With several objectives: the trade-off, on the final seeds. The winner is one of them."""
 
+    @property
+    def advice(self) -> list[str]:
+        """A sentence for each of the `edges`."""
+        return [
+            f"{name} is at the {end} edge of its range, and still improving: widen the range."
+            for name, end in self.edges.items()
+        ]
+
 
 @dataclass(frozen=True, repr=False)
 class Study:
@@ -341,6 +349,7 @@ class Study:
             lines.append(f"On {wording.count(len(best.runs), 'seed')}{failed}:")
             estimates = {name: best.estimate(name) for name in self.definition.goal.measures}
             lines += [f"  {name} {wording.interval(*e)}" for name, e in estimates.items() if e]
+        lines += self.winner.advice if self.winner else []
         if front := self.front:
             lines.append(f"Front: {wording.count(len(front), 'point')}")
         return "\n".join(lines)

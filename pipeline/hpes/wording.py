@@ -18,9 +18,9 @@ def number(value: float, digits: int = 3) -> str:
 def interval(estimate: float, ends: Iterable[float] | None) -> str:
     """As `0.271 [0.262, 0.280]`, with enough digits to tell the ends apart."""
     low, high = ends or (math.nan, math.nan)
-    if not math.isfinite(high - low):
+    if not 0 < high - low < math.inf:
         return number(estimate)
-    decimals = 1 - math.floor(math.log10(high - low)) if high > low else math.inf
+    decimals = 1 - math.floor(math.log10(high - low))
     if -6 <= decimals <= 7:
         middle, *bounds = (f"{value:.{max(0, decimals)}f}" for value in (estimate, low, high))
     else:

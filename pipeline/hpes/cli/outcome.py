@@ -124,8 +124,7 @@ def _notes(study: Study, score: Score | None) -> Iterator[str]:
     if len(study.revisions) > 1 and study.revisions[-1].first_trial >= study.planned:
         yield "No trial has run since the study changed. To search on, raise `trials`."
     elif study.winner and score and _is_winner(study, score):
-        for name, end in study.winner.edges.items():
-            yield f"{name} is at the {end} edge of its range, and still improving: widen the range."
+        yield from study.winner.advice
 
 
 def outcome_json(study: Study, score: Score) -> str:

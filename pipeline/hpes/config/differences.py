@@ -40,7 +40,11 @@ def differences(stored: Definition, new: Definition, config: Config) -> Differen
         if _text(was) != _text(now) and not is_setting:
             if was is _UNSET and key.removeprefix("space.") in stored.fixed:
                 was = stored.fixed[key.removeprefix("space.")]
-            found.harmless.append(_phrase(key, was, now))
+            if isinstance(was, dict) and isinstance(now, dict) and was.keys() == now.keys():
+                parts = [part for part in was if _text(was[part]) != _text(now[part])]
+                found.harmless += [_phrase(f"{key}.{p}", was[p], now[p]) for p in parts]
+            else:
+                found.harmless.append(_phrase(key, was, now))
     return found
 
 
