@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hpes.goal import Bounds, Goal
-from hpes.record import Choices, Range
+from hpes.record import Choices, Range, Run, Trial
+from hpes.samplers.edges import edges
 from in_memory import SQUARE, UNIT, definition, excluded, noise, search, study
 
 TRADE_OFF = Goal({"error": "min", "speed": "max"})
@@ -126,8 +127,16 @@ def test_an_edge_is_named_only_where_the_loss_still_falls():
         return (x - 0.5) ** 2 + 0.5 * y + max(0.5 - flat, 0) + noise.gauss(0, 0.005)
 
     space = SQUARE | {"idle": UNIT, "flat": UNIT}
-    edges = [study(definition(space, seed=seed), loss, 50).winner.edges for seed in range(5)]
-    assert edges == [{"y": "low"}] * 5
+    found = [study(definition(space, seed=seed), loss, 50).winner.edges for seed in range(5)]
+    assert found == [{"y": "low"}] * 5
+
+
+def test_a_lucky_winner_makes_no_slope_and_need_not_touch_the_edge():
+    for seed in range(10):
+        defined = definition(sampler="random", seed=seed)
+        trials = search(defined, lambda x, y: noise.gauss(1 - x, 0.02), 40)
+        lucky = Trial(40, {"x": 0.9, "y": 1.0}, [Run(0, "done", {"loss": -0.2})])
+        assert edges(defined, [*trials, lucky], lucky.params) == {"x": "high"}
 
 
 @settings(max_examples=40)

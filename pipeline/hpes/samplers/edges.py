@@ -12,12 +12,12 @@ lazy from hpes.samplers.tpe.history import Evidence, History
 lazy from hpes.samplers.tpe.places import Places
 lazy from hpes.samplers.tpe.refinement import Neighbourhood
 
-EDGE = 0.05
-"""A value this near an end, as a share of its range, sits at the edge."""
+EDGE = 0.2
+"""A value this near an end, as a share of its range, is judged."""
 
 
 def edges(definition: Definition, trials: Sequence[Trial], point: Params) -> dict[str, str]:
-    """The parameters of a point that sit at an end of their range with the loss still falling.
+    """The parameters of a point that sit near an end of their range with the loss still falling.
 
     A parameter that makes no difference can end up anywhere, so being at the edge is not enough:
     a model of the nearest trials must show a slope beyond their noise. With several objectives
@@ -43,7 +43,10 @@ def edges(definition: Definition, trials: Sequence[Trial], point: Params) -> dic
         goal = replace(goal, objectives={"loss": "min"})
     places = Places(space)
     history = History(goal, places)
-    history.extend(trial for trial in trials if trial.excluded != "outdated")
+    current = [trial for trial in trials if trial.excluded != "outdated"]
+    # It was picked for being low, so the point's own best result could make a slope by itself.
+    own = goal.best([trial for trial in current if trial.params.items() <= point.items()])
+    history.extend(trial for trial in current if trial is not own)
     if not history.has_success:
         return {}
     place = np.array(places.of(point))
