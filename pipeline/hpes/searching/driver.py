@@ -12,6 +12,8 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from hpes.config.definition import planned_trials
 from hpes.config.schema import MAX_TRIALS, Config
 from hpes.errors import UserError
@@ -76,13 +78,16 @@ class Driver:
             self._definition, first + len(reruns), tried
         )
         self._leaders = Leaders(self._definition)
+        self._threads = ThreadpoolController()  # once the sampler has loaded its libraries
         self._stages = self._run()
 
     def step(self) -> bool:
         """Does what can be done now. True if any job has finished since the last step."""
         finished = self._tracker.poll()
         self._count(finished)
-        self.over = next(self._stages, True) is True
+        # A sampler's matrices are small, and more threads only fight the workers for their cores.
+        with self._threads.limit(limits=1, user_api="blas"):
+            self.over = next(self._stages, True) is True
         self.progress.rate = self._tracker.rate
         searching = self.progress.stage == "search" and math.isfinite(self._deadline)
         self.progress.budget_left = self._deadline - time.monotonic() if searching else None
