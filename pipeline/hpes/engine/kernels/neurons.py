@@ -49,10 +49,10 @@ def lif(
     [`leak`, 1], where `leak` = exp(−dt / τ_rc). A spike that overshoots to v sets `hold` to
     `spike_hold` (J − v) / (J − 1), where `spike_hold` = exp(τ_ref / τ_rc).
     """
-    count = 0
+    count, ahead = 0, AHEAD + 2 * min(n, 2 * AHEAD)  # into the next ensemble's state
     for j in range(0, n, LANES):
-        prefetch(voltage, j + AHEAD)
-        prefetch(hold, j + AHEAD)
+        prefetch(voltage, j + ahead)
+        prefetch(hold, j + ahead)
         J, v = load(current, j), load(voltage, j)
         held = load(hold, j) * leak
         held = where(held < leak, leak, held)
