@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -56,11 +57,10 @@ def test_commands_and_their_options_exist(page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     lines += re.findall(r"`((?:hpes|make) [^`\n]+)`", prose(page))
     commands = typer.main.get_command(app).commands
-    makefiles = "".join(file.read_text() for file in [ROOT / "Makefile", *ROOT.glob("make/*.mk")])
     for line in (line for line in lines if re.match(r"(hpes|make) [a-z]", line)):
         program, name, *words = shlex.split(line, comments=True)
         if program == "make":
-            assert f"\n{name}:" in makefiles, line
+            subprocess.run(["make", "-n", name], cwd=ROOT, check=True, capture_output=True)
         else:
             known = {o for each in commands[name].params for o in each.opts + each.secondary_opts}
             assert {word for word in words if word.startswith("--")} <= known, line
