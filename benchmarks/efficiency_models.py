@@ -85,6 +85,25 @@ def convolution(p: Params, seed: int) -> dict[str, float]:
     return {"error": error, "spikes": sum(data[each].mean(axis=0).sum() for each in neurons)}
 
 
+def leak(p: Params, seed: int) -> dict[str, float]:
+    """A controlled integrator: a second input sets how fast it forgets."""
+    pushes = np.random.default_rng(seed).uniform(-2.5, 2.5, 12)
+    leaks = np.tile([0.3, 0.9, 0.6], 4)
+    with _network(p, seed) as network:
+        memory, tau = nengo.Ensemble(p["neurons"], 2, radius=p["radius"]), p["tau"]
+        nengo.Connection(_presented(pushes, 0.3), memory[0], transform=tau, synapse=tau)
+        nengo.Connection(_presented(leaks, 0.3), memory[1], synapse=None)
+        nengo.Connection(
+            memory, memory[0], function=lambda x: x[0] * (1 - 5 * tau * x[1]), synapse=tau
+        )
+        output, spikes = nengo.Probe(memory[0], synapse=READOUT), nengo.Probe(memory.neurons)
+    data, held = _run(network, 3.6), [0.0]
+    for push, rate in np.repeat([pushes, leaks], round(0.3 / DT), axis=1).T.tolist():
+        held.append(held[-1] + DT * (push - 5 * rate * held[-1]))
+    error = _error(data[output][:, 0], _filtered(np.array(held[1:])))
+    return {"error": error, "spikes": data[spikes].mean(axis=0).sum()}
+
+
 def chain(p: Params, seed: int) -> float:
     """Three layers, each with five parameters of its own, compute a function step by step."""
     functions = [lambda x: 2 * x * x - 1, lambda x: 0.5 * np.sin(3 * x), np.abs]

@@ -94,6 +94,11 @@ DEVELOPMENT: dict[str, Table] = {
         },
         fixed={"neurons": 50},
     ),
+    "convolution": _model(
+        "convolution",
+        _DECODING | {"neurons": _log(6, 100)},
+        objectives={"error": "min", "spikes": "min"},
+    ),
 }
 
 HELD_OUT: dict[str, Table] = {
@@ -114,9 +119,9 @@ HELD_OUT: dict[str, Table] = {
         _PES | {"neurons": _log(30, 150), "window": _log(0.1, 1.0), "tau": _log(0.02, 0.3)},
         constraints={"spikes": {"max": 1500}},
     ),
-    "convolution": _model(
-        "convolution",
-        _DECODING | {"neurons": _log(6, 100)},
+    "leak": _model(
+        "leak",
+        _DECODING | {"neurons": _log(8, 300), "tau": _log(0.01, 0.2)},
         objectives={"error": "min", "spikes": "min"},
     ),
 }

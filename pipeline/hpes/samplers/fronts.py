@@ -16,7 +16,7 @@ RAYS = 48
 CORNER = 2.0
 """Where the rays start, in scaled costs. Lying beyond 1, it gives the front's ends a volume too."""
 
-OUTLIER = 6.0
+OUTLIER = 100.0
 """A front's end counts as at most this many times as far from the best as the front's middle."""
 
 FAR = 1e6
@@ -24,7 +24,11 @@ FAR = 1e6
 
 def scaled(costs: Array, contenders: Array) -> Array:
     """Each cost on a scale where the front of the `contenders` runs from 0 to 1. With a single
-    objective, 0 is their best and 1 their median."""
+    objective, 0 is their best and 1 their median.
+
+    Beyond a front's middle the scale turns logarithmic. Costs such as spikes grow by multiplying,
+    and on an even scale their far end would leave the rest of the front no room.
+    """
     costs, contenders = costs / 2, contenders / 2  # so that the largest floats have a difference
     front = np.sort(contenders[non_dominated(list(map(tuple, contenders.tolist())))], axis=0)
     best = front[0]
@@ -36,7 +40,11 @@ def scaled(costs: Array, contenders: Array) -> Array:
             gaps = np.sort(np.abs(others - best), axis=0)
             span = np.where(span > 0, span, gaps[len(gaps) // 2])
         span = np.where(span > 0, span, np.where(gaps[-1] > 0, gaps[-1], 1))
-        return np.clip((costs - best) / span, -FAR, FAR)
+        even = np.clip((costs - best) / span, -FAR, FAR)
+    if len(best) == 1:
+        return even
+    bend = span / np.where(middle > 0, middle, span)
+    return np.arcsinh(even * bend) / np.arcsinh(bend)
 
 
 def volumes(costs: Array) -> Array:
