@@ -58,37 +58,49 @@ def test_a_winners_config_says_when_its_code_or_data_has_changed(lab):
     assert "changed after the search" in lab.hpes("run", "w.toml", "--set", "x=0").err
 
 
-def test_an_export_from_a_script_holds_what_the_objective_needs_and_starts_no_search(lab):
+def test_an_export_from_a_script_holds_what_the_objective_needs_and_no_more(lab):
     lab.write({
-        "settings.py": "GAIN = 1",
+        "objective.py": "GAIN = 1",
+        "helpers.py": "def twice(x): return 2 * x",
         "tune.py": """
-            import hpes, settings
+            import argparse, os, hpes, nengo, objective as settings
             import numpy as np
+            from helpers import *
             unrelated = print("not needed")
-            settings.GAIN = 4
-            table = [np.pi]
+            os.environ["TRACKER_API_KEY"] = "hunter2"
+            parser = argparse.ArgumentParser()
+            parser.add_argument("--gain", type=int)
+            settings.GAIN = parser.parse_args().gain
+            np.random.seed(0)
+            table = [np.random.rand()]
             table.append(2)
-            def objective(params, seed):
-                return settings.GAIN * sum(table) * params["x"]
+            network = nengo.Network()
+            with network:
+                nengo.Ensemble(7, 1)
+            def score(params, seed):
+                assert params["rule"] is None
+                return settings.GAIN * twice(sum(table)) * network.n_neurons * params["x"]
             if __name__ == "__main__":
-                study = hpes.search(objective, {"x": {"low": 1.0, "high": 2.0}}, trials=3)
+                space = {"x": {"low": 1.0, "high": 2.0}, "rule": {"choices": [None]}}
+                study = hpes.search(score, space, trials=3)
         """,
     })  # fmt: skip
-    lab.python("tune.py")
-    for name in ("tune.py", "settings.py"):
+    lab.python("tune.py", "--gain", 4)
+    for name in ("tune.py", "objective.py", "helpers.py"):
         (lab.folder / name).unlink()
-    lab.hpes("best", "objective", "--export", "out")
+    assert b"hunter2" not in (lab.folder / "trials/studies.sqlite").read_bytes()
+    lab.hpes("best", "score", "--export", "out")
     ran = lab.hpes("run", "out/winner.toml")
     assert REPEATS in ran.err and "not needed" not in ran.err
 
 
 def test_a_study_grows_in_a_real_notebook_and_its_winner_leaves_it(lab):
     define = "class Plant:\n    _gain = GAIN\ndef objective(params, seed):\n"
-    define += "    print('chatter')\n    return Plant._gain * data[0] * params['x']"
+    define += "    print('chatter'); logging.error('chatter')\n    return Plant._gain * data[0] * params['x']"
     search = "hpes.search(objective, {'x': {'low': 1.0, 'high': HIGH}}, trials=4 + HIGH MORE)"
     search = search.replace("4 + HIGH", "int(4 * HIGH)")
     cells = [
-        "import hpes, numpy as np\ndata = np.ones(10**6)",
+        "import hpes, logging, numpy as np\nlogging.basicConfig()\ndata = np.ones(10**6)",
         define.replace("GAIN", "1"),
         search.replace("HIGH", "2.0").replace("MORE", ""),
         search.replace("HIGH", "3.0").replace("MORE", ""),
@@ -104,7 +116,7 @@ def test_a_study_grows_in_a_real_notebook_and_its_winner_leaves_it(lab):
     assert "<progress" in shown and "Winner: trial" in shown and "chatter" not in shown
     assert lab.study("objective").counts == {"outdated": 12, "done": 12}
     lab.hpes("best", "objective", "--export", "out")
-    assert (lab.folder / "out/objective.py").read_text().count("class Plant") == 1
+    assert (lab.folder / "out/hpes_objective.py").read_text().count("class Plant") == 1
     assert REPEATS in lab.hpes("run", "out/winner.toml").err
 
 

@@ -27,13 +27,18 @@ def digests(code):
         ("class Base:\n @property\n def p(self): return VALUE\nclass target(Base): ...", "Base.p"),
         ("@dataclasses.dataclass(slots=True)\nclass C: x: int\ntarget = C(VALUE)", "target"),
         ("def f(x): return VALUE\ntarget = hpes.function_task(f, 1)", "f"),
+        (
+            "class C:\n __getattr__ = lambda self, k: {}[k]\ntarget = C(); target.x = VALUE",
+            "target",
+        ),
+        ("target = [[VALUE] for _ in range(30)]\nfor each in target: each += target", "target"),
         ("target = [VALUE]; target.append(target)", "target"),
     ],
 )
 def test_what_an_objective_reaches_is_named_when_it_changes(code, named):
     one, same, other = (digests(code.replace("VALUE", value)) for value in "112")
     assert one == same
-    assert [name for name in one if one[name] != other[name]] == [named]
+    assert [name for name in one if one[name] != other[name]] in ([named], [f"{named}()"])
 
 
 def test_layout_docstrings_and_other_variables_do_not_count():

@@ -70,6 +70,11 @@ def test_code_that_looks_names_up_may_use_any_but_a_new_one():
     assert changes("return 2", "return 2\ndef third(): ...", dynamic) == {}
 
 
+def test_looking_a_name_up_in_a_library_uses_none_of_the_files():
+    files = FILES | {"model.py": MODEL.replace("math.sqrt", "getattr(math, NAME)")}
+    assert changes("return 2", "return 3", files) == {}
+
+
 @given(st.integers(0, 10_000))
 def test_an_edit_that_alters_the_result_is_always_a_change(seed):
     rng = random.Random(seed)

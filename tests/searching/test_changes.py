@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
@@ -142,7 +143,7 @@ def test_a_library_counts_by_its_results_and_not_by_its_place_or_version_alone(l
 @pytest.mark.parametrize(
     ("code", "named"),
     [
-        ("class M:\n @staticmethod\n def t(): return VALUE\ntarget = M.t", "M.t has changed"),
+        ("class M:\n @staticmethod\n def t(): return VALUE\ntarget = M.t", "M.t() has changed"),
         ("import lab\nlab.T = VALUE\ntarget = lambda: lab.T", "lab.T has changed"),
         ("lazy import json\nimport sys\nsys.argv.append('VALUE')\n"
          "target = lambda: json.loads(sys.argv[-1])", "something outside its files"),
@@ -212,3 +213,60 @@ def test_a_worker_takes_up_the_code_of_a_new_revision(lab):
     lab.model("return 7")
     lab.search("--jobs", 0, "--accept-changes")
     assert {trial.loss for trial in lab.study().trials[6:]} == {7}
+
+
+def test_a_worker_reloads_data_that_only_the_config_names(lab):
+    read = "sum(int(name) for name in os.listdir('data'))"
+    lab.write({"model.py": f"import os\nT = {read}\ndef objective(params, seed): return T"})
+    lab.write({"data/1": ""})
+    lab.config(inputs=["data/*"], trials=2)
+    lab.start("worker", "--objective", "model.py:objective", "--jobs", 1)
+    lab.search("--jobs", 0)
+    lab.write({"data/100": ""})
+    lab.search("--jobs", 0, "--accept-changes")
+    assert [trial.loss for trial in lab.study().trials] == [1, 1, 101, 101]
+
+
+def test_a_new_file_that_the_model_loads_is_noticed_by_a_driver_without_jobs(lab):
+    read = "sum(int(file.read_text()) for file in pathlib.Path('data').iterdir())"
+    lab.write({"model.py": f"import pathlib\nT = {read}\ndef objective(params, seed): return T"})
+    lab.write({"data/a": "1"})
+    lab.search()
+    lab.write({"data/b": "1"})
+    assert "data/b is new" in lab.search("--jobs", 0, code=2).err
+
+
+def test_source_that_a_traceback_quotes_and_a_log_in_sqlite_are_no_data(lab):
+    body = """
+        import shutil, sqlite3
+        shutil.copy(__file__, "archived.txt")
+        with sqlite3.connect("log.db") as log:
+            log.execute(f"CREATE TABLE IF NOT EXISTS run{seed} (x)")
+        return 1 / (params["x"] > 0)
+    """
+    lab.model(body)
+    lab.search()
+    lab.model(body + "# said")
+    lab.search("--trials", 8)
+    assert lab.counts().keys() == {"done", "failed"} and len(lab.study().revisions) == 1
+
+
+@pytest.mark.parametrize(
+    ("changed", "difference"), [("gain", "spikes was"), ("limit", "no longer fails")]
+)
+def test_a_value_that_alters_only_another_measure_or_a_failure_is_a_change(
+    lab, changed, difference
+):
+    values = {"gain": 1, "limit": 0}
+
+    def objective(params, seed):
+        assert params["x"] < values["limit"]
+        return {"loss": params["x"], "spikes": values["gain"], "at": time.time()}
+
+    settings = {"sampler": "random", "trials": 6, "rescore": False, "jobs": 1}
+    study = hpes.search(objective, SPACE, **settings)
+    values["unused"] = 1
+    assert hpes.search(objective, SPACE, **settings) == study
+    values[changed] = 2
+    with pytest.raises(hpes.UserError, match=f"values has changed; .*{difference}"):
+        hpes.search(objective, SPACE, **settings)

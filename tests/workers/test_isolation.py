@@ -89,6 +89,22 @@ def test_imports_and_compiled_functions_are_not_repeated_by_each_trial(lab):
     assert hpes.load("bowl").ready.tolist() == [0, 2, 2]
 
 
+def test_an_objective_can_use_numbas_threads_and_a_pool_that_the_program_has_used(lab):
+    lab.write({"tune.py": """
+        import hpes, multiprocessing, numba, numpy as np
+        total = numba.njit(parallel=True)(lambda x: x.sum())
+        def count():
+            with multiprocessing.Pool(1) as pool:
+                return pool.apply(abs, [-3])
+        def objective(params, seed): return total(np.ones(count()))
+        if __name__ == "__main__":
+            count()
+            hpes.search(objective, {"x": {"low": 0, "high": 9}}, trials=3, jobs=1, rescore=False)
+    """})  # fmt: skip
+    lab.python("tune.py")
+    assert hpes.load("objective").loss.tolist() == [3, 3, 3]
+
+
 def test_two_models_keep_their_own_helpers_in_one_worker(lab):
     for name in "ab":
         lab.write({

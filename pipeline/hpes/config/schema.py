@@ -96,6 +96,10 @@ class Recorded(Table):
     measures: dict[Name, Number] = {}
     files: dict[str, str] = {}
     """A digest of each source and data file."""
+    machine: str = ""
+    """A digest of the name of the machine that measured them."""
+    none: list[Name] = []
+    """The parameters whose value is None, which TOML cannot hold."""
 
 
 class Config(Table):

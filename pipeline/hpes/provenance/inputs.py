@@ -4,9 +4,9 @@ import hashlib
 import json
 import os
 import re
-import tokenize
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,6 +15,10 @@ from hpes.provenance.sources import changed_statements, counted_code
 from hpes.wording import listing
 
 _URI = re.compile(r"""mongo[\w+]*://[^\s"']+""", re.IGNORECASE)
+_SECRET = re.compile(
+    r"""((?:(?i:password|passwd|secret|api_?key|access_?key)|_TOKEN)\w*["']?]?\s*[=:]\s*)"""
+    r"""(["'])[^"'\\\n]+\2"""
+)
 
 
 class SourceFile(NamedTuple):
@@ -38,6 +42,8 @@ class Inputs:
     """The files that were read, by their locations."""
     written: set[str] = field(default_factory=set)
     """The locations that runs wrote to. Such a file is a cache or an output, and does not count."""
+    patterns: list[str] = field(default_factory=list)
+    """The config's `inputs`, as locations."""
     libraries: dict[str, str] = field(default_factory=dict)
     memory: dict[str, str] = field(default_factory=dict)
     """For an objective in a script or a notebook: a digest of each function and value it uses."""
@@ -51,6 +57,7 @@ class Inputs:
         self.used_names |= later.used_names
         self.data |= later.data
         self.written |= later.written
+        self.patterns = later.patterns or self.patterns
         self.libraries |= later.libraries
         if later.memory or later.entry:
             self.memory, self.program, self.entry = later.memory, later.program, later.entry
@@ -67,6 +74,7 @@ class Inputs:
                 if digests.get(location) != file.digest and location not in known.written
             },
             (self.written & digests.keys()) - known.written,
+            self.patterns if self.patterns != known.patterns else [],
             dict(self.libraries.items() - known.libraries.items()),
         )
         own = self.memory, self.program, self.entry
@@ -103,8 +111,7 @@ class Inputs:
 
     @classmethod
     def decode(cls, stored: bytes) -> Self:
-        given = json.loads(stored)
-        inputs = cls(**{each.name: given[each.name] for each in fields(cls)})
+        inputs = cls(**json.loads(stored))
         inputs.sources = {name: SourceFile(*file) for name, file in inputs.sources.items()}
         inputs.data = {location: DataFile(*file) for location, file in inputs.data.items()}
         inputs.used_names, inputs.written = set(inputs.used_names), set(inputs.written)
@@ -139,13 +146,13 @@ def digest(text: str) -> str:
 
 
 def read_source(path: str | Path) -> str:
-    """Without any store's password, since the text is stored."""
-    with tokenize.open(path) as file:
-        return without_passwords(file.read())
+    """As it is stored, without secrets."""
+    return without_secrets(decode_source(Path(path).read_bytes()))
 
 
-def without_passwords(source: str) -> str:
-    return _URI.sub(lambda uri: hide_passwords(uri[0]), source)
+def without_secrets(source: str) -> str:
+    """Blanks a store's password, and text that is assigned to a name such as `API_KEY`."""
+    return _SECRET.sub(r"\1\2…\2", _URI.sub(lambda uri: hide_passwords(uri[0]), source))
 
 
 def read_data(path: Path, known: DataFile | None = None) -> DataFile:

@@ -28,6 +28,12 @@ class Journal:
             except (ValueError, TypeError, LookupError, AttributeError) as error:
                 raise UserError(f"the stored study {header.name!r} is damaged: {error!r}") from None
 
+    def is_begun(self) -> bool:
+        """A driver records its model just after it has stored a study or a revision."""
+        if not self._entries:
+            self._read()
+        return bool(self._entries)
+
     def add(self, used: Inputs) -> list[str]:
         """Records what is new in these inputs; or else says how they contradict the record."""
         if used.without(self.inputs) == Inputs():

@@ -1,10 +1,11 @@
 """What an objective from a script or a notebook reaches in its program's memory.
 
-This is found by reflection, which can miss a change and can see a false one. It serves to name what
-differs; running stored trials again decides whether that matters.
+This is found by reflection, which can miss a change and can see a false one. So when a value differs,
+running stored trials again decides whether that matters.
 """
 
 import argparse
+import contextlib
 import dis
 import functools
 import hashlib
@@ -22,6 +23,9 @@ from hpes.provenance.libraries import is_module, is_own
 PYTHON = "(the version of Python)"
 """The label of the version that digests of code hold for."""
 
+CODE = "code "
+"""It starts the digest of a function, as opposed to that of a value."""
+
 _PLAIN = (str, bytes, int, float, complex, range, type(None))
 _LAYOUT = {"NOP", "NOT_TAKEN", "EXTENDED_ARG"}
 _BOOKKEEPING = {"__dict__", "__doc__", "__firstlineno__", "__module__", "__weakref__", "_abc_impl"}
@@ -38,11 +42,14 @@ class Reach:
         self.names: set[str] = set()
         """The global names and attributes that those functions mention."""
         self._digests: dict[str, list[str]] = defaultdict(list)
+        self._code: dict[str, list[str]] = defaultdict(list)
         self._seen: dict[Any, Any] = {}
         self._waiting: list[tuple[str, Parts]] = [("the objective", self._parts(objective))]
         while self._waiting:
             label, parts = self._waiting.pop()
-            self._digests[label].append(_digest(parts))
+            # Users' objects can do anything when they are looked at, or be nested too deeply.
+            with contextlib.suppress(Exception):
+                self._digests[label].append(_digest(parts))
             if not self._waiting:
                 for module in list(self.modules.values()):
                     self._add_globals(vars(module), self.names)
@@ -51,7 +58,8 @@ class Reach:
     def digests(self) -> dict[str, str]:
         """By the name of each function, class or variable."""
         digests = {label: _digest(sorted(each)) for label, each in self._digests.items()}
-        return digests | {PYTHON: sys.implementation.cache_tag}
+        code = {f"{label}()": CODE + _digest(sorted(each)) for label, each in self._code.items()}
+        return digests | code | {PYTHON: sys.implementation.cache_tag}
 
     def _is_new(self, key: Any, value: Any) -> bool:
         is_new = key not in self._seen
@@ -64,7 +72,7 @@ class Reach:
                 label = _qualified(namespace.get("__name__"), name)
                 self._waiting.append((label, self._parts(namespace[name])))
 
-    def _parts(self, value: Any, within: tuple[int, ...] = ()) -> Parts:
+    def _parts(self, value: Any) -> Parts:
         """What a value's behaviour rests on. A function or class gives its name, and is queued."""
         kind = type(value)
         if issubclass(kind, _PLAIN):
@@ -76,19 +84,19 @@ class Reach:
         elif isinstance(value, FunctionType | type) and _is_own_code(value):
             label = _qualified(value.__module__, value.__qualname__)
             if self._is_new(id(value), value):
-                self._waiting.append((label, self._definition(value)))
+                self._waiting.append((label, self._definition(label, value)))
             yield label
-        elif id(value) not in within:
+        elif kind is tuple or self._is_new(id(value), value):
             contents = _contents(value)
             if contents is None:
                 yield from _opaque(value)
                 return
-            digests = [_digest(self._parts(item, (*within, id(value)))) for item in contents]
+            digests = [_digest(self._parts(item)) for item in contents]
             # How hpes arranges a task's parts may change with any release.
             if not kind.__module__.startswith("hpes."):
                 yield from sorted(digests) if isinstance(value, set | frozenset) else digests
 
-    def _definition(self, value: FunctionType | type) -> Parts:
+    def _definition(self, label: str, value: FunctionType | type) -> Parts:
         if isinstance(value, type):
             members = vars(value).items()
             own = {k: v for k, v in members if k not in _BOOKKEEPING and not _is_generated(k, v)}
@@ -106,7 +114,7 @@ class Reach:
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
             if self._is_new(id(cell), cell):
                 self._waiting.append((name, self._parts(cell)))
-        yield repr(steps)
+        self._code[label].append(_digest([repr(steps)]))
         yield from self._parts([value.__defaults__, value.__kwdefaults__])
 
 
@@ -144,7 +152,7 @@ def _contents(value: Any) -> Iterable[Any] | None:
     if type(value).__name__ == "cell":
         return [] if "empty" in repr(value) else [value.cell_contents]
     if _is_own_code(type(value)) or isinstance(value, SimpleNamespace | argparse.Namespace):
-        slots = [getattr(value, name, None) for name in getattr(value, "__slots__", ())]
+        slots = [getattr(value, name, None) for name in getattr(type(value), "__slots__", ())]
         return [type(value), getattr(value, "__dict__", None), slots]
     if is_dataclass(value):
         return [getattr(value, each.name) for each in fields(value)]

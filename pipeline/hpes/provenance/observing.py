@@ -15,8 +15,8 @@ from hpes.provenance.inputs import DataFile, Folders, Inputs, SourceFile, read_d
 from hpes.provenance.libraries import file_of, is_library_file
 
 _SYSTEM_FOLDERS = ("/dev/", "/etc/", "/proc/", "/run/", "/sys/", "/usr/lib/", "/usr/share/")
-_OWN_CACHES = ("hpes.engine", "matplotlib.font_manager", "nengo.cache", "numba.")
-"""Modules that read only files of their own making."""
+_CACHES = ("hpes.engine", "linecache", "matplotlib.font_manager", "nengo.cache", "numba.")
+"""Modules that read only files of their own making, or source to quote in a traceback."""
 
 _WRITING = os.O_WRONLY | os.O_TRUNC | os.O_CREAT
 _SPAWNING = {"os.fork", "os.posix_spawn", "os.system", "subprocess.Popen"}
@@ -32,6 +32,7 @@ class Observer:
         self._sources: dict[str, str] = {}
         self._read: set[str] = set()
         self._written: set[str] = set()
+        self._updatable: set[str] = set()
         self._spawned = False
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -42,7 +43,7 @@ class Observer:
         elif event == "os.rename":
             self._opened(arguments[1], os.O_WRONLY)
         else:
-            self._opened(arguments[0], arguments[2] if event == "open" else os.O_RDONLY)
+            self._opened(arguments[0], arguments[2])
 
     def loaded(self, file: str) -> None:
         if file.endswith(".py") and not is_library_file(file := str(Path(file).absolute())):
@@ -61,26 +62,29 @@ class Observer:
                 # Bytecode can miss an edit that was made within a second. Python then reads the
                 # source instead.
                 raise FileNotFoundError(file)
-        elif not _caller().startswith(_OWN_CACHES):
-            (self._written if flags & _WRITING else self._read).add(self._folders.location(opened))
+        elif not _caller().startswith(_CACHES):
+            location = self._folders.location(opened)
+            (self._written if flags & _WRITING else self._read).add(location)
+            if flags & os.O_RDWR:
+                self._updatable.add(location)
 
     def inputs(self, known: Mapping[str, DataFile], also_read: Iterable[str] = ()) -> Inputs:
         """What was seen. `known` spares reading a file again."""
         inputs = Inputs(written=self._written)
-        names = module_paths() if self._sources else {}
+        read_source_files = any(location.endswith(".py") for location in self._read)
+        names = module_paths() if self._sources or read_source_files else {}
         for file, text in self._sources.items():
             location = self._folders.location(file)
             own_name = Path(file).name if location.startswith((".", "/")) else location
             inputs.sources[names.get(file, own_name)] = SourceFile(location, text)
-        loaded = {
-            self._folders.path(source.location).resolve() for source in inputs.sources.values()
-        }
+        loaded = {os.path.normpath(file) for file in [*self._sources, *names]}
         for location in self._read.union(also_read) - self._written:
             path = self._folders.path(location)
             with contextlib.suppress(OSError):
-                # Another program that the run started may have written it.
-                made_meanwhile = self._spawned and path.stat().st_mtime >= self._started
-                if path.is_file() and not made_meanwhile and path.resolve() not in loaded:
+                # The run may have written to it, or a program that the run started.
+                could_write = self._spawned or location in self._updatable
+                is_output = could_write and path.stat().st_mtime >= self._started
+                if path.is_file() and not is_output and os.path.normpath(path) not in loaded:
                     inputs.data[location] = read_data(path, known.get(location))
         return inputs
 
@@ -98,7 +102,7 @@ def observing(folders: Folders) -> Iterator[Observer]:
 @functools.cache
 def listen() -> None:
     """A hook cannot be removed, so it is added once, and does nothing while nobody observes."""
-    events = {"open", "exec", "os.rename", "sqlite3.connect", *_SPAWNING}
+    events = {"open", "exec", "os.rename", *_SPAWNING}
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if _observers and event in events and not _busy.get():
@@ -124,7 +128,8 @@ def _caller() -> str:
     while frame.f_back:
         name = str(frame.f_globals.get("__name__"))
         package = name.partition(".")[0]
-        if not (package in sys.stdlib_module_names or name.startswith(("numpy.", __name__))):
+        is_plumbing = package in sys.stdlib_module_names or name.startswith(("numpy.", __name__))
+        if name in _CACHES or not is_plumbing:
             return name
         frame = frame.f_back
     return ""

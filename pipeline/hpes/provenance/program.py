@@ -5,6 +5,7 @@ import contextlib
 import dis
 import functools
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -17,13 +18,13 @@ from typing import Any
 lazy import psutil
 
 from hpes.errors import UserError
-from hpes.provenance.inputs import read_source, without_passwords
+from hpes.provenance.inputs import read_source, without_secrets
 from hpes.provenance.libraries import file_of, is_module, is_own, own_modules
 from hpes.provenance.memory import Reach, instructions
 from hpes.provenance.observing import module_paths
 from hpes.provenance.sources import imported_names, is_main_block, literals, split_import
 
-FILE = "objective.py"
+FILE = "hpes_objective.py"
 """For the statements of the script or the notebook itself."""
 
 _literals_at_import: dict[str, tuple[object, dict[str, Any]]] = {}
@@ -42,7 +43,9 @@ def program_files(objective: Any, reach: Reach) -> tuple[dict[str, str], str]:
     elif not name:
         with contextlib.suppress(OSError, TypeError):
             statements.append(textwrap.indent(inspect.getsource(objective), "# "))
-    files = {FILE: without_passwords("\n".join(statements) + "\n")}
+    if re.search(r"\b(parse_(known_)?args|argv)\b", "\n".join(statements)):
+        statements.insert(0, f"import sys\nsys.argv = {[FILE, *sys.argv[1:]]}")
+    files = {FILE: without_secrets("\n".join(statements) + "\n")}
 
     waiting = [*reach.modules.values(), *_imported_modules(files[FILE], None)]
     waiting += [sys.modules.get(function.__module__) for function in reach.functions]  # type: ignore[misc]
@@ -78,7 +81,8 @@ def _require_current(module: ModuleType, text: str, reach: Reach) -> None:
     stale = [name for name in reach.names & now.keys() if before.get(name, now[name]) != now[name]]
     if edited_since_start(file):
         try:
-            on_disk = [list(instructions(code)) for code in _nested(compile(text, file, "exec"))]
+            compiled = compile(Path(file).read_bytes(), file, "exec")
+            on_disk = [list(instructions(code)) for code in _nested(compiled)]
         except SyntaxError, ValueError:
             on_disk = []
         codes = (function.__code__ for function in reach.functions)
@@ -127,14 +131,17 @@ class _Statement:
         return any(step.argval == "search" for step in self._steps[0])
 
     def alters(self, needed: set[str], namespace: dict[str, Any]) -> bool:
-        """As `settings.rate = 1`, `table.append(1)` or `@register(Rule)` do."""
+        """As `settings.rate = 1`, `table.append(1)`, `with network:` or `@register(Rule)` do."""
         values = {name for name in needed & self.uses if not is_module(namespace.get(name))}
         match self.node:
             case ast.Assign(targets=[ast.Attribute() | ast.Subscript() as target]):
                 return _root(target) in values or is_module(namespace.get(_root(target)))
             case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
-                return _root(method) in values
-            case ast.FunctionDef(decorator_list=[_, *_]) | ast.For():
+                is_setting = method.attr.endswith("seed") or self.text.startswith("nengo.rc.")
+                return is_setting or _root(method) in values
+            case ast.ImportFrom(names=[ast.alias(name="*")]):
+                return True
+            case ast.FunctionDef(decorator_list=[_, *_]) | ast.For() | ast.With() | ast.If():
                 return bool(values & {step.argval for step in self._steps[0]})
         return False
 

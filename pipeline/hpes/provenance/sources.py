@@ -92,13 +92,15 @@ def _statements(text: str, own_packages: frozenset[str]) -> list[_Statement]:
     nodes = [
         node for whole in tree.body if not is_main_block(whole) for node in split_import(whole)
     ]
+    imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+    libraries = {n for node in imports if _only_defines(node, own_packages) for n in _bound(node)}
     # The order of functions is layout. A sort that is stable keeps that of the other statements.
     nodes.sort(key=lambda node: node.name if isinstance(node, ast.FunctionDef) else "")
     return [
         _Statement(
             ast.dump(node),
             frozenset(_bound(node) if _only_defines(node, own_packages) else ()),
-            frozenset(_mentions(node)),
+            frozenset(_mentions(node, {"self", *libraries})),
             ", ".join(_bound(node)),
         )
         for node in nodes
@@ -150,9 +152,17 @@ def _only_defines(node: ast.stmt, own_packages: frozenset[str]) -> bool:
     return isinstance(node, ast.Assign | ast.AnnAssign) and not calls
 
 
-def _mentions(statement: ast.AST) -> Iterator[str]:
+def _mentions(statement: ast.AST, elsewhere: Collection[str] = ()) -> Iterator[str]:
+    """A `getattr` on something `elsewhere`, such as a library, cannot reach the file's names."""
+    harmless = set()
     for node in ast.walk(statement):
         match node:
+            case ast.Call(func=ast.Name(id="getattr" | "vars"), args=[owner, *rest]):
+                is_literal = any(isinstance(each, ast.Constant) for each in rest[:1])
+                if is_literal or ast.unparse(owner).partition(".")[0] in elsewhere:
+                    harmless.add(node.func)
+            case ast.Name() if node in harmless:
+                pass
             case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
                 yield name
             case ast.Constant(value=str(name)) if name.isidentifier():

@@ -27,7 +27,7 @@ def evaluate_point(config: Config, jobs: int | None = None) -> tuple[Params, lis
         raise UserError("jobs = 0 would leave the runs to workers, which only a search can do")
     model = load_model(source_of(config))
     task, given = model.task, config.fixed | config.point
-    params = task.resolve(given)
+    params = task.resolve(dict.fromkeys(config.recorded.none if config.recorded else ()) | given)
     for name in config.space:
         if name not in params:
             raise UserError(f"{name} has no value: add --set {name}=VALUE, or put it in [point]")

@@ -14,8 +14,9 @@ from hpes.attachments import Attachments
 from hpes.config.schema import Recorded
 from hpes.errors import UserError
 from hpes.provenance.inputs import Inputs
+from hpes.provenance.program import FILE
 from hpes.record import Run, Score, mean_measures
-from hpes.searching.changes import OTHER_MACHINE, ROUNDING, agrees
+from hpes.searching.changes import ROUNDING, agrees, machine_of, tolerance_for
 from hpes.stores.documents import Header
 from hpes.wording import count, listing
 
@@ -46,9 +47,13 @@ def _config(task: str, header: Header, inputs: Inputs, score: Score) -> str:
         "task": task,
         "seed": header.definition.seed,
         "seeds": len(score.runs),
-        # TOML has no None, which stands for the task's default anyway.
         "fixed": {name: value for name, value in score.params.items() if value is not None},
-        "recorded": {"measures": measures if is_rescored else {}, "files": inputs.file_digests()},
+        "recorded": {
+            "machine": machine_of(score.runs[0]),
+            "none": [name for name, value in score.params.items() if value is None],
+            "measures": measures if is_rescored else {},
+            "files": inputs.file_digests(),
+        },
     }
     return f"# Trial {score.trial} of {header.name}.\n" + tomli_w.dumps(table)
 
@@ -69,7 +74,8 @@ def compare_with_record(
     scores = listing(
         f"{name} was {was:.6g} and is now {new:.6g}" for name, (was, new) in pairs.items()
     )
-    if not edited and all(agrees(was, [new], OTHER_MACHINE) for was, new in pairs.values()):
+    tolerance = tolerance_for(recorded.machine)
+    if not edited and all(agrees(was, [new], tolerance) for was, new in pairs.values()):
         return f"This is near the recorded score, as on another processor: {scores}.", True
     cause = changes or "No file has changed; the libraries or the settings may have"
     return f"This is not the recorded score: {scores}. {cause}.", False
@@ -117,10 +123,9 @@ def export_files(
 
 def left_out_of_export(inputs: Inputs) -> Iterator[str]:
     if inputs.program and not inputs.entry:
-        yield (
-            f"The objective had no name of its own. Define it in objective.py, and set `task` in "
-            f'{CONFIG} to "objective.py:NAME".'
-        )
+        yield f"The objective had no name. Give it one in {FILE}, and set `task` in {CONFIG} to it."
+    elif inputs.program:
+        yield f"Add any files that {FILE} reads, and check the folder with `hpes run`."
     if data := [place for place in inputs.file_digests() if place in inputs.data]:
         names = listing([place.removeprefix("./") for place in data[:5]] + ["…"] * (len(data) > 5))
         yield f"Data is not stored. Add the {count(len(data), 'file')} that it read: {names}."

@@ -138,7 +138,7 @@ class Session:
             store.delete(stored)
             return self._start(config, model, header, locks, alone)
         if stored.id != header.id:
-            changes = functools.partial(self._changed_inputs, stored, model, lock)
+            changes = functools.partial(self._changed_inputs, stored, config, model, lock)
             header = revise(store, stored, header, config, changes, self._accept_changes)
         if self._retry_failed:
             jobs = store.jobs(header, finished=True, curves=False)
@@ -151,7 +151,7 @@ class Session:
         return driver
 
     def _changed_inputs(
-        self, stored: Header, model: Model, lock: DriverLock, jobs: Sequence[Job]
+        self, stored: Header, config: Config, model: Model, lock: DriverLock, jobs: Sequence[Job]
     ) -> list[str]:
         heartbeat, pool = Every(), self._worker.pool
 
@@ -166,7 +166,7 @@ class Session:
 
         with contextlib.closing(Pool[object](1)) as spare:
             recorded = Journal(self.store, stored).inputs
-            return changed_inputs(stored, recorded, jobs, model, rerun, local=pool.size > 0)
+            return changed_inputs(stored, config.goal, recorded, jobs, model, rerun, pool.size > 0)
 
     def _drive(self, drivers: Sequence[Driver], display: Display | None) -> None:
         backoff = Backoff(LONGEST_POLL_SECONDS)

@@ -94,15 +94,18 @@ class Model:
 def load_model(source: Source) -> Model:
     """A task that is given by name is read afresh from its files, as a worker would read it."""
     folders = Folders(source.file.parent if source.file else source.folder, Path.cwd())
-    declared, matches = _declared_data(source, folders)
+    patterns = [
+        folders.location(str(source.folder / Path(p).expanduser())) for p in source.patterns
+    ]
+    declared, matches = _declared_data(patterns, folders)
     if source.built_in:
         versions = {name: version_of(name) or "" for name in _BUILT_IN_LIBRARIES}
-        inputs = Inputs(data=matches, libraries=versions)
+        inputs = Inputs(data=matches, patterns=patterns, libraries=versions)
         return Model(source, _built_in(source.reference), folders, inputs, declared)
     if source.objective is not None:
         task, reach = as_task(source.objective), Reach(source.objective)
         inputs = Inputs({}, reach.names, matches, libraries=library_versions(sys.modules))
-        inputs.memory = reach.digests
+        inputs.patterns, inputs.memory = patterns, reach.digests
         inputs.program, inputs.entry = program_files(source.objective, reach)
         return Model(source, task, folders, inputs, declared)
 
@@ -113,6 +116,7 @@ def load_model(source: Source) -> Model:
             task = _import_task(source)
         inputs = observer.inputs(matches)
         inputs.update(Inputs(data=matches, libraries=library_versions(sys.modules)))
+        inputs.patterns = patterns
         inputs.used_names, inputs.entry = {task.name.rpartition(":")[2]}, task.name
         model = Model(source, task, folders, inputs, declared)
     finally:
@@ -160,18 +164,19 @@ def _import_task(source: Source) -> Task:
     return as_task(getattr(module, attribute), f"{name}:{attribute}")
 
 
-def _declared_data(source: Source, folders: Folders) -> tuple[list[str], dict[str, DataFile]]:
+def _declared_data(patterns: list[str], folders: Folders) -> tuple[list[str], dict[str, DataFile]]:
     """The files that match; and a digest of each, and of each pattern's list of them."""
     locations: list[str] = []
     data: dict[str, DataFile] = {}
-    for pattern in source.patterns:
-        expanded = str(Path(pattern).expanduser())
-        names = glob.glob(expanded, root_dir=source.folder, recursive=True)  # noqa: PTH207
-        paths = [path for name in sorted(names) if (path := source.folder / name).is_file()]
-        if not paths:
-            raise UserError(f"inputs: no file matches {pattern!r} in {source.folder}")
-        found = {folders.location(str(path)): read_data(path) for path in paths}
-        listing = digest(repr(sorted(names)))
+    for pattern in patterns:
+        folder = folders.working if pattern.startswith("./") else folders.model
+        names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        found = {
+            name: read_data(folder / name) for name in sorted(names) if (folder / name).is_file()
+        }
+        if not found:
+            raise UserError(f"inputs: no file matches {pattern!r} in {folder}")
+        listing = digest(repr(list(found)))
         data |= found | {f"the list of files that match {pattern}": DataFile(listing)}
         locations += found
     return locations, data

@@ -6,6 +6,8 @@ A run thus sees all that a direct call would, large arrays included, and leaves 
 import contextlib
 import fcntl
 import gc
+import logging
+import multiprocessing
 import os
 import signal
 import sys
@@ -63,12 +65,22 @@ def _detach(output: int) -> None:
         output, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False
     )
     sys.stdout.reconfigure(write_through=True)
+    loggers = [logging.root, *logging.root.manager.loggerDict.values()]
+    for handler in (each for logger in loggers for each in getattr(logger, "handlers", ())):
+        if getattr(handler, "stream", None) in _replaced:
+            handler.stream = sys.stderr
+    os.environ["MPLBACKEND"] = "agg"
+    if "matplotlib" in sys.modules:
+        sys.modules["matplotlib"].use("agg")
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     process.allow_dumps()
     os.environ.pop(STORE_VARIABLE, None)  # it may hold a password
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    os.environ.setdefault("NUMBA_THREADING_LAYER", "workqueue")  # its OpenMP cannot be forked
+    # Any other way would run the user's script again, or ask a server that is not ours.
+    multiprocessing.set_start_method("fork", force=True)
     if "numba" not in sys.modules:  # which refuses a later change
         os.environ["NUMBA_NUM_THREADS"] = "1"
     if "numpy" in sys.modules:

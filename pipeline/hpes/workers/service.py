@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hpes import tasks
 from hpes.errors import UserError
@@ -83,9 +84,11 @@ class _Offer:
                 raise UserError(f"its task is not built in; allow it with --objective {name}")
             self._models[name] = load_model(Source(name))
         if (key := (header.id, header.revision)) not in self._refusals:
-            self._refusals[key] = None
-            if any(recorded.changes(self._models[name].inputs)):  # the files may be newer by now
-                self._models[name] = load_model(self._models[name].source)
+            try:
+                self._models[name] = _up_to_date(self._models[name], header, recorded)
+                self._refusals[key] = None
+            except UserError as error:
+                self._refusals[key] = f"{error}; mend that, and restart the worker"
             if changes := "; ".join(recorded.changes(self._models[name].inputs)):
                 self.withdraw(header, changes)
         if refusal := self._refusals[key]:
@@ -103,6 +106,16 @@ class _Offer:
         return model
 
 
+def _up_to_date(model: Model, header: Header, recorded: Inputs) -> Model:
+    """Loads it again wherever its code or data may have changed since the worker loaded it."""
+    outdated = any(revision.outdates for revision in header.revisions)
+    other_data = recorded.data.keys() - model.inputs.data.keys()
+    if not (outdated or other_data or recorded.patterns or any(recorded.changes(model.inputs))):
+        return model
+    patterns = [str(model.folders.path(pattern)) for pattern in recorded.patterns]
+    return load_model(replace(model.source, patterns=patterns))
+
+
 def _survey(store: Store, worker: Worker, offer: _Offer) -> None:
     """Brings up to date the studies that the worker serves, and its reasons to refuse others."""
     names = dict.fromkeys([*worker.studies, *store.names_with_queued_jobs()])
@@ -113,7 +126,9 @@ def _survey(store: Store, worker: Worker, offer: _Offer) -> None:
         try:
             header = store.header(name)
             if header is not None and (worker.busy or _is_active(store, header)):
-                studies[name] = header, offer.model_for(header, worker.journal(header).inputs)
+                if not (journal := worker.journal(header)).is_begun():
+                    continue
+                studies[name] = header, offer.model_for(header, journal.inputs)
                 worker.refusals.pop(name, None)
         except UserError as refusal:
             if worker.refusals.get(name) != str(refusal):
