@@ -85,8 +85,10 @@ def answer(make_bind, make_unbind, fillers, roles, asked, seed: int) -> np.ndarr
 
 def answer_exactly(fillers, roles, asked) -> np.ndarray:
     """The same algebra without neurons. Unbinding is approximate, so even this makes mistakes."""
-    memories = [sum(map(ALGEBRA.bind, *facts)) for facts in zip(fillers, roles, strict=True)]
-    return np.array(list(map(ALGEBRA.bind, memories, map(ALGEBRA.invert, asked))))
+    memories = [
+        sum(map(ALGEBRA.bind, *facts, strict=True)) for facts in zip(fillers, roles, strict=True)
+    ]
+    return np.array(list(map(ALGEBRA.bind, memories, map(ALGEBRA.invert, asked), strict=True)))
 
 
 def objective(params: dict, seed: int) -> dict:

@@ -96,7 +96,8 @@ def test_an_export_from_a_script_holds_what_the_objective_needs_and_no_more(lab)
 
 def test_a_study_grows_in_a_real_notebook_and_its_winner_leaves_it(lab):
     define = "class Plant:\n    _gain = GAIN\ndef objective(params, seed):\n"
-    define += "    print('chatter'); logging.error('chatter')\n    return Plant._gain * data[0] * params['x']"
+    define += "    print('chatter'); logging.error('chatter')\n"
+    define += "    return Plant._gain * data[0] * params['x']"
     search = "hpes.search(objective, {'x': {'low': 1.0, 'high': HIGH}}, trials=4 + HIGH MORE)"
     search = search.replace("4 + HIGH", "int(4 * HIGH)")
     cells = [

@@ -3,12 +3,14 @@ import math
 from collections import Counter
 from statistics import fmean, geometric_mean
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import in_memory
 from hpes.record import Choices, Range
+from hpes.samplers.fronts import best_first, scaled
 from hpes.samplers.positions import position_of, value_at
 from hpes.samplers.tpe import TpeSettings
 from hpes.searching.seeds import run_seed
@@ -159,3 +161,9 @@ def test_no_stage_reuses_another_stages_seeds(seed):
     )
     assert len(reranked) == len(final) == 5  # shared by the points, so that they can be paired
     assert not (searched & reranked or searched & final or reranked & final)
+
+
+def test_a_front_that_spans_decades_keeps_its_far_end_among_its_first_points():
+    spikes = np.array([*range(1, 31), 100, 300, 1000], float)
+    costs = np.column_stack([spikes**-0.3, spikes])
+    assert len(costs) - 1 in best_first(scaled(costs, costs), 10)[:10]

@@ -89,7 +89,7 @@ def test_declared_inputs_count_although_nothing_is_seen_to_read_them(lab):
 
 
 def test_data_that_changes_under_a_search_ends_it_before_results_are_mixed(lab):
-    wait = "while seed % 2 and Path('hold').exists(): time.sleep(0.01)\n"
+    wait = "while params['n'] > 4 and Path('hold').exists(): time.sleep(0.01)\n"
     lab.model(wait + "return float(Path('t.txt').read_text())")
     lab.config(trials=20)
     lab.write({"t.txt": "1", "hold": ""})
@@ -123,7 +123,7 @@ def test_a_library_counts_by_its_results_and_not_by_its_place_or_version_alone(l
         info = f"modules/{folder}/solver-{version}.dist-info"
         lab.write(
             {
-                f"modules/{folder}/solver/__init__.py": f"GAIN = {gain}  # {version}\nX = '{folder}'",
+                f"modules/{folder}/solver/__init__.py": f"GAIN = {gain}\nX = '{folder}'",
                 f"{info}/METADATA": f"Metadata-Version: 2.1\nName: solver\nVersion: {version}",
                 f"{info}/RECORD": "solver/__init__.py,,",
             }

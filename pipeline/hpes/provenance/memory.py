@@ -1,7 +1,7 @@
 """What an objective from a script or a notebook reaches in its program's memory.
 
-This is found by reflection, which can miss a change and can see a false one. So when a value differs,
-running stored trials again decides whether that matters.
+This is found by reflection, which can miss a change and can see a false one. So when a value
+differs, running stored trials again decides whether that matters.
 """
 
 import argparse
@@ -112,8 +112,7 @@ class Reach:
             module.__name__: module for module in imported if module and is_own(module)
         }
         for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
-            if self._is_new(id(cell), cell):
-                self._waiting.append((name, self._parts(cell)))
+            self._waiting.append((name, self._parts(cell)))
         self._code[label].append(_digest([repr(steps)]))
         yield from self._parts([value.__defaults__, value.__kwdefaults__])
 
