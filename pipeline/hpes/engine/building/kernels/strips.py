@@ -3,6 +3,7 @@
 from typing import Any
 
 from hpes.engine.kernels.jit import LANES
+from hpes.engine.kernels.jit.cache import processor
 from hpes.engine.kernels.jit.kernel import Kernel, Out, inline
 lazy from hpes.engine.kernels.jit.simd import fma, load, offset, splat, store
 
@@ -42,13 +43,30 @@ def _add_row(strip: Any, row: int, sign: float, sums: Any) -> None:
 
 
 @inline
-def add_products(
+def _add_products_by_pairs(
     tile: Any, sign: float, left: Any, step: int, stride: int, right: Any, rows: Any, count: int
 ) -> None:
-    """`tile[i] += sign Σₖ left[k step + i stride] right[rows[k]]` for LANES rows of a strip.
+    """Two rows' sums take 12 of the 16 registers that AVX2 has, or 24 of ARM's 32."""
+    zero = splat(tile, 0.0)
+    for i in range(0, LANES, 2):
+        s0 = s1 = (zero, zero, zero)
+        for k in range(count):
+            row = load_row(right, (k if rows is None else rows[k]) * STRIP)
+            a, b = left[k * step + i * stride], left[k * step + (i + 1) * stride]
+            # Each part of the row is used up at once, which leaves it a register.
+            x0, y0 = fma(a, row[0], s0[0]), fma(b, row[0], s1[0])
+            x1, y1 = fma(a, row[1], s0[1]), fma(b, row[1], s1[1])
+            x2, y2 = fma(a, row[2], s0[2]), fma(b, row[2], s1[2])
+            s0, s1 = (x0, x1, x2), (y0, y1, y2)
+        _add_row(tile, i, sign, s0)
+        _add_row(tile, i + 1, sign, s1)
 
-    The sums take 24 of the 32 registers that AVX-512 has. Without `rows`, k itself is the row.
-    """
+
+@inline
+def _add_products_at_once(
+    tile: Any, sign: float, left: Any, step: int, stride: int, right: Any, rows: Any, count: int
+) -> None:
+    """The sums take 24 of the 32 registers that AVX-512 has."""
     zero = splat(tile, 0.0)
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (zero, zero, zero)
     for k in range(count):
@@ -70,6 +88,13 @@ def add_products(
     _add_row(tile, 5, sign, s5)
     _add_row(tile, 6, sign, s6)
     _add_row(tile, 7, sign, s7)
+
+
+add_products = _add_products_at_once if processor().has_avx512 else _add_products_by_pairs
+"""`tile[i] += sign Σₖ left[k step + i stride] right[rows[k]]` for LANES rows of a strip.
+
+Without `rows`, k itself is the row. Both ways give the same bits.
+"""
 
 
 @Kernel

@@ -24,6 +24,11 @@ class Processor(NamedTuple):
     name: str
     features: str
 
+    @property
+    def has_avx512(self) -> bool:
+        """Then each of its 32 registers holds a whole vector."""
+        return "+avx512f" in self.features
+
 
 @cache
 def processor() -> Processor:

@@ -20,7 +20,7 @@ from hpes.engine.kernels.jit.simd import (
     repeated,
 )
 
-TILE = 20 if "+avx512f" in processor().features else 6
+TILE = 20 if processor().has_avx512 else 6
 """How many vectors fit the processor's registers, with room to spare."""
 
 _I64 = ir.IntType(64)
