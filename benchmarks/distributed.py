@@ -31,6 +31,9 @@ import random, time
 def nothing(params, seed):
     return params["x"]
 
+def forked(params, seed):  # it could change the generator, so each run gets a process
+    return params["x"] + 0 * random.random()
+
 def sleep(params, seed):
     time.sleep(random.uniform(1, 3))
     return params["x"]
@@ -89,6 +92,8 @@ def throughput(bench: Bench) -> None:
     ours = {workers: rate(ends_of(bench.search(workers, **config))) for workers in (1, 2)}
     for workers, speed in ours.items():
         print(f"  hpes, {workers} worker(s): {speed:.0f}")
+    forked = rate(ends_of(bench.search(2, **config | {"task": "models.py:forked"})))
+    print(f"  hpes, 2 workers, with a new process for each run: {forked:.0f}")
     if bench.peer is None:
         print("  hyperopt: give --peer, a Python that has hyperopt and pymongo 3")
         return

@@ -1,4 +1,4 @@
-"""The process in which an objective runs. That of a user's own lasts for a single run.
+"""The process in which an objective runs. It lasts for a single run, if that could leave a trace.
 
 It knows no store. Whatever an objective does here, be it a hang, a crash or hours in compiled
 code, the worker goes on sending heartbeats.

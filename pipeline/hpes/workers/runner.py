@@ -24,8 +24,10 @@ from hpes.machine import THREADS_VARIABLE
 from hpes.provenance.inputs import Inputs
 from hpes.provenance.libraries import package_versions
 from hpes.provenance.observing import listen
+from hpes.provenance.purity import is_pure
 from hpes.record import Run
 from hpes.stores import STORE_VARIABLE
+from hpes.task import Task
 from hpes.workers import process
 from hpes.workers.evaluating import Reply, Request
 from hpes.workers.forking import Child, describe_exit
@@ -98,6 +100,10 @@ class _Runner:
         self._open_files = _files_open_for_reading()
         self._child: Child | None = None
         self._is_spent = False
+        task = model.task
+        is_bare = task == Task(task.name, task.version, task.objective)
+        # The built-in tasks keep nothing between runs but caches.
+        self._can_reuse = model.source.built_in or (is_bare and is_pure(task.objective))
         self._can_load_afresh = model.source.objective is None and not model.source.built_in
         # Numba ends a forked process if its parent has used OpenMP.
         self._afresh = self._can_load_afresh and "numba.np.ufunc.omppool" in sys.modules
@@ -170,8 +176,7 @@ class _Runner:
         return Reply(None, crash=crash, own_doing=own_doing)
 
     def _accept(self, reply: Reply, used: Inputs, work: RepeatedWork | None) -> Reply:
-        # The built-in tasks keep nothing between runs but caches.
-        self._is_spent = not self._model.source.built_in
+        self._is_spent = not self._can_reuse
         self._work = work
         self._seen.update(Inputs(data=reply.inputs.data, libraries=work.libraries if work else {}))
         used.update(replace(reply.inputs, libraries=self._seen.libraries))
