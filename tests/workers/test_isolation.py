@@ -89,6 +89,30 @@ def test_imports_and_compiled_functions_are_not_repeated_by_each_trial(lab):
     assert hpes.load("bowl").ready.tolist() == [0, 2, 2]
 
 
+def test_a_numba_node_is_compiled_once_unless_trials_change_its_constants(lab):
+    lab.write({"model.py": """
+        import hpes, nengo, numba
+        from hpes.engine.running.numba_steps import COMPILED
+        LEVEL = 1
+        level = numba.njit(lambda t: LEVEL)
+        steady = numba.njit(lambda t: t)
+        def objective(params, seed):
+            global LEVEL
+            LEVEL, ready = params["level"], len(COMPILED)
+            with nengo.Network() as network:
+                probe = nengo.Probe(nengo.Node(level))
+                nengo.Probe(nengo.Node(steady))
+            with hpes.Simulator(network, progress_bar=False) as sim:
+                sim.step()
+            return {"loss": sim.data[probe][0, 0], "ready": ready}
+    """})  # fmt: skip
+    lab.config(sampler="grid", space={"level": {"choices": [2, 1, 3]}})
+    lab.search()
+    runs = hpes.load("bowl", runs=True)
+    assert runs.loss.tolist() == [2, 1, 3]
+    assert runs.ready.tolist() == [0, 1, 1]
+
+
 def test_an_objective_can_use_numbas_threads_and_a_pool_that_the_program_has_used(lab):
     lab.write({"tune.py": """
         import hpes, multiprocessing, numba, numpy as np

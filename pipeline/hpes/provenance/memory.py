@@ -41,6 +41,9 @@ class Reach:
         self.modules: dict[str, ModuleType] = {}
         self.names: set[str] = set()
         """The global names and attributes that those functions mention."""
+        self.assigned: set[str] = set()
+        """Those of them that the functions assign to."""
+        self.has_arrays = False
         self._digests: dict[str, list[str]] = defaultdict(list)
         self._code: dict[str, list[str]] = defaultdict(list)
         self._seen: dict[Any, Any] = {}
@@ -89,6 +92,7 @@ class Reach:
         elif kind is tuple or self._is_new(id(value), value):
             contents = _contents(value)
             if contents is None:
+                self.has_arrays |= hasattr(kind, "__array__")
                 yield from _opaque(value)
                 return
             digests = [_digest(self._parts(item)) for item in contents]
@@ -105,6 +109,7 @@ class Reach:
         self.functions.append(value)
         steps = list(instructions(value.__code__))
         self.names.update(name for step, name in steps if step.endswith(("ATTR", "FROM")))
+        self.assigned.update(name for step, name in steps if step in ("STORE_GLOBAL", "STORE_ATTR"))
         self.names.update(used := [name for step, name in steps if step == "LOAD_GLOBAL"])
         self._add_globals(value.__globals__, used)
         imported = [sys.modules.get(name) for step, name in steps if step == "IMPORT_NAME"]

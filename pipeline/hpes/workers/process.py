@@ -76,4 +76,4 @@ def load_and_run(channel: int) -> None:
     model = load_model(connection.recv())
     model.install()
     connection.send(model.inputs)
-    run_requests(connection, model, model.inputs.data, WarmUp())
+    run_requests(connection, model, model.inputs.data, WarmUp(model.task))

@@ -107,7 +107,7 @@ class _Runner:
         self._can_load_afresh = model.source.objective is None and not model.source.built_in
         # Numba ends a forked process if its parent has used OpenMP.
         self._afresh = self._can_load_afresh and "numba.np.ufunc.omppool" in sys.modules
-        self._warm_up = WarmUp()
+        self._warm_up = WarmUp(model.task)
         self._work: RepeatedWork | None = None
         if not model.source.built_in:
             self._work = expected_work(model.inputs)

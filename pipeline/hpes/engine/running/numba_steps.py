@@ -1,7 +1,6 @@
 """Lets the compiled loop call a function that the user has compiled with Numba."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numba
@@ -14,15 +13,18 @@ from hpes.engine.kernels.python import INPUT, IS_STAGED, N_INPUTS, N_OUTPUTS, ST
 
 _REAL = types.Float, types.Integer, types.Boolean
 
+COMPILED: dict[tuple[Any, bool, bool], Any] = {}
+"""By the arguments of `native_call`. It also keeps the code alive."""
+
 
 def native_call(function: Any, takes_time: bool, takes_input: bool) -> int:
     """The address of a kernel that calls `function`, or 0 if Numba cannot make one."""
-    compiled = _compiled(function, takes_time, takes_input)
-    return compiled.address if compiled else 0
+    if (key := (function, takes_time, takes_input)) not in COMPILED:
+        COMPILED[key] = _compile(*key)
+    return COMPILED[key].address if COMPILED[key] else 0
 
 
-@cache  # which also keeps the code alive
-def _compiled(function: Any, takes_time: bool, takes_input: bool) -> Any:
+def _compile(function: Any, takes_time: bool, takes_input: bool) -> Any:
     def entry(call: Any) -> None:
         staged, n_outputs = doubles_at(call[STAGED]), call[N_OUTPUTS]
         x = numba.carray(doubles_at(call[STAGED] + 8 * n_outputs), call[N_INPUTS])
