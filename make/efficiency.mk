@@ -2,5 +2,5 @@
 
 .PHONY: bench-search
 
-bench-search: $(DEV_INSTALLED) ## Compare search methods (an hour; resumes); ARGS="--repeats 3"
+bench-search: $(DEV_INSTALLED) ## Compare search methods (half an hour; resumes); ARGS="--repeats 3"
 	@$(BIN)/python benchmarks/efficiency.py $(ARGS)
