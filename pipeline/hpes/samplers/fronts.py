@@ -7,9 +7,11 @@ along each ray, to the power of the number of objectives. So one formula serves 
 import functools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hpes.goal import non_dominated
-from hpes.samplers.tpe.gaussian_process import Array
+
+type Array = NDArray[np.float64]
 
 RAYS = 48
 

@@ -26,6 +26,8 @@ LABELS = {
     "error": "test error",
     "curve": "test error",
     "curve_time": "learning time",
+    "neurons": "number of neurons",
+    "similarity": "similarity to the target",
     "spikes": "spikes per second",
     "synaptic_events": "synaptic events per second",
     "cleanup_accuracy": "cleanup accuracy",
