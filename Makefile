@@ -30,7 +30,7 @@ search: $(INSTALLED) ## Tune learned binding; or CONFIG=configs/transmission.tom
 	@$(BIN)/hpes search $(CONFIG) $(ARGS)
 
 test: $(DEV_INSTALLED) ## Run the tests
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(DEV_INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -95,6 +95,21 @@ def test_learning_that_pauses_for_whole_windows_matches_nengo():
         np.testing.assert_allclose(sim.data[probe], reference.data[probe], rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, int, np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_inputs_of_any_type_are_presented_as_on_nengo_and_without_python(dtype, order):
+    rows = np.arange(12).reshape(3, 2, 2).astype(dtype, order=order)
+    with nengo.Network() as network:
+        probe = nengo.Probe(nengo.Node(nengo.processes.PresentInput(rows, 0.007)))
+    with nengo.Simulator(network, progress_bar=False) as reference:
+        reference.run(0.1)
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        sim.run(0.03)
+        sim.run(0.07)
+        assert not sim._program.python_rows
+    np.testing.assert_array_equal(sim.data[probe], reference.data[probe])
+
+
 def test_time_is_exact_after_ten_hours():
     with nengo.Network() as network:
         digits = nengo.Node(nengo.processes.PresentInput(np.arange(10)[:, None], 0.001))

@@ -24,7 +24,7 @@ def runs_of(trials):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"space": WIDER}, "space.x was"),
+        ({"space": WIDER}, "space.x.high was 1.0 and is now 2.0"),
         ({"space": SPACE | {"n": {"choices": list(range(1, 12))}}}, "space.n was"),
         ({"sampler": "tpe"}, 'sampler was "random" and is now "tpe"'),
         ({"seeds": 2}, "seeds was 1 and is now 2"),

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -36,6 +37,17 @@ def test_the_exit_of_a_forked_child_is_not_the_trials_result(lab):
     lab.model("if (child := os.fork()) == 0:\n    sys.exit(0)\nos.waitpid(child, 0)\nreturn seed")
     lab.search()
     assert all(trial.loss == trial.runs[0].seed for trial in lab.study().trials)
+
+
+def test_ctrl_c_during_a_fork_is_not_lost(lab):
+    script = """
+        import hpes, os, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+        hpes.search("bowl.toml", jobs=1)
+    """
+    lab.write({"tune.py": script})
+    assert "KeyboardInterrupt" in lab.python("tune.py", code=-signal.SIGINT).err
 
 
 def test_a_trial_sees_the_programs_settings(lab, monkeypatch):
@@ -110,7 +122,7 @@ def test_a_numba_node_is_compiled_once_unless_trials_change_its_constants(lab):
     lab.search()
     runs = hpes.load("bowl", runs=True)
     assert runs.loss.tolist() == [2, 1, 3]
-    assert runs.ready.tolist() == [0, 1, 1]
+    assert (runs.ready - runs.ready[0]).tolist() == [0, 1, 1]
 
 
 def test_an_objective_can_use_numbas_threads_and_a_pool_that_the_program_has_used(lab):

@@ -7,12 +7,14 @@ import signal
 import threading
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _children: set[Child] = set()
 
@@ -27,10 +29,11 @@ class Child:
         _children.add(self)
         # Python warns of other threads. The child uses none of them, and a trial that waits for
         # one is found out.
-        with warnings.catch_warnings(action="ignore"):
-            self.pid = os.fork()
-        if self.pid == 0:
-            _live(lambda: main(theirs), lifeline)
+        with _holding_signals():
+            with warnings.catch_warnings(action="ignore"):
+                self.pid = os.fork()
+            if self.pid == 0:
+                _live(lambda: main(theirs), lifeline)
         theirs.close()
         os.close(lifeline)
 
@@ -68,10 +71,29 @@ def describe_exit(code: int) -> tuple[str, bool]:
     return f"its process was killed by {name} ({meaning})", -code in _FAULTS
 
 
+@contextlib.contextmanager
+def _holding_signals() -> Iterator[None]:
+    """Python ignores an exception in the callbacks of a fork, even the one that Ctrl-C raises."""
+    is_main = threading.current_thread() is threading.main_thread()
+    handled = [number for number in _ENDINGS if is_main and callable(signal.getsignal(number))]
+    held: list[int] = []
+    handlers = [signal.signal(each, lambda number, frame: held.append(number)) for each in handled]
+    try:
+        yield
+    finally:
+        for number, handler in zip(handled, handlers, strict=True):
+            signal.signal(number, handler)
+        for each in held:
+            signal.raise_signal(each)
+
+
 def _live(main: Callable[[], object], lifeline: int) -> NoReturn:
     """Never returns to the parent's stack, whose cleanup is the parent's to do."""
     try:
         os.setsid()
+        signal.set_wakeup_fd(-1)
+        for number in (*_ENDINGS, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_DFL)
         for child in list(_children):
             child._forget()
         _die_with_parent(lifeline)

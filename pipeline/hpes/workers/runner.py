@@ -3,13 +3,13 @@
 A run thus sees all that a direct call would, large arrays included, and leaves nothing behind.
 """
 
+import builtins
 import contextlib
 import fcntl
 import gc
 import logging
 import multiprocessing
 import os
-import signal
 import sys
 import time
 from dataclasses import replace
@@ -57,9 +57,11 @@ def serve(connection: Connection, model: Model, output: int) -> NoReturn:
 
 
 def _detach(output: int) -> None:
-    """From the terminal or notebook, from the program's signal handlers, and from other cores."""
+    """From the terminal or notebook, and from other cores."""
     gc.freeze()  # the program's garbage, such as connections, is not ours to close
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    sys.stdin = Path(os.devnull).open()  # noqa: SIM115
+    os.dup2(sys.stdin.fileno(), 0)
+    builtins.input = _no_input  # a notebook's would ask the kernel
     os.dup2(output, 1)
     os.dup2(output, 2)
     _replaced.extend([sys.stdout, sys.stderr])
@@ -74,9 +76,6 @@ def _detach(output: int) -> None:
     os.environ["MPLBACKEND"] = "agg"
     if "matplotlib" in sys.modules:
         sys.modules["matplotlib"].use("agg")
-    signal.set_wakeup_fd(-1)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD):
-        signal.signal(number, signal.SIG_DFL)
     process.allow_dumps()
     os.environ.pop(STORE_VARIABLE, None)  # it may hold a password
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
@@ -87,6 +86,10 @@ def _detach(output: int) -> None:
         os.environ["NUMBA_NUM_THREADS"] = "1"
     if "numpy" in sys.modules:
         threadpool_limits(1)
+
+
+def _no_input(prompt: object = "", /) -> str:
+    raise EOFError("a trial has nobody to ask for input")
 
 
 _replaced: list[object] = []

@@ -25,6 +25,7 @@ def record(threads):
     return sim.data[network.probes[0]]
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork")  # the threads are those of other tests
 def test_a_forked_child_can_use_threads_after_its_parent_did():
     expected, before = record(1), threading.active_count()
     np.testing.assert_array_equal(record(2), expected)

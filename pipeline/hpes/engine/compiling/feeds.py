@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from nengo.dists import Gaussian, Uniform
-from nengo.processes import Piecewise, WhiteNoise, WhiteSignal
+from nengo.processes import Piecewise, PresentInput, WhiteNoise, WhiteSignal
 
 from hpes.engine.compiling.instructions import Block
 from hpes.engine.internals import white_signal_period
@@ -20,7 +20,7 @@ def can_feed(process: Any) -> bool:
         return type(process.dist) in (Gaussian, Uniform)
     if type(process) is Piecewise:
         return not any(callable(piece) for piece in process.data.values())
-    return type(process) is WhiteSignal
+    return type(process) in (WhiteSignal, PresentInput)
 
 
 class Feed:
@@ -71,6 +71,15 @@ class Feed:
         if type(process) is WhiteSignal:
             period = white_signal_period(step)
             return lambda steps: period.take(steps % len(period), axis=0)
+
+        if type(process) is PresentInput:
+            rows, shown = process.inputs, float(process.presentation_time)
+
+            def presented(steps: np.ndarray) -> np.ndarray:
+                indices = ((steps * dt - dt) / shown + 1e-7).astype(int) % len(rows)
+                return rows[indices].reshape(-1, size)
+
+            return presented
 
         if process.interpolation != "zero":
             return lambda steps: step(steps * dt).reshape(-1, size)

@@ -62,10 +62,14 @@ def _fed(context: Context, op: SimProcess, process: Any) -> Block:
 def _presented(context: Context, op: SimProcess, process: PresentInput) -> Block:
     """Reads the user's own array, as Nengo does, so that a change to it is seen."""
     inputs, values = process.inputs, Block(op.output.size)
-    if not inputs.flags.c_contiguous:
-        inputs = context.once(op, lambda: np.ascontiguousarray(inputs))
-    if inputs.size != len(inputs) * values.size or not inputs.size or inputs.dtype != FLOAT64:
-        raise NoKernelError("its inputs are not rows of floats that fit its output")
+    if (
+        inputs.size != len(inputs) * values.size
+        or not inputs.size
+        or inputs.dtype.kind not in "biuf"
+    ):
+        raise NoKernelError("its inputs are not rows of numbers that fit its output")
+    if inputs.dtype != FLOAT64 or not inputs.flags.c_contiguous:
+        return _fed(context, op, process)
     table = inputs.ctypes.data, len(inputs), values.size
     times = context.dt, float(process.presentation_time)
     context.emit(timing.present_row, values, context.block(op.t), *table, *times)
