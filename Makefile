@@ -29,8 +29,11 @@ install: $(INSTALLED) ## Install hpes into .venv
 search: $(INSTALLED) ## Tune learned binding; or CONFIG=configs/transmission.toml ARGS="--trials 100"
 	@$(BIN)/hpes search $(CONFIG) $(ARGS)
 
+# One process more than there are cores, since many tests wait for others.
+TEST_JOBS = $(shell $(BIN)/python -c 'import os; print(min(os.process_cpu_count() + 1, 4))')
+
 test: $(DEV_INSTALLED) ## Run the tests
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n $(TEST_JOBS) --dist worksteal $(ARGS)
 
 lint: $(DEV_INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -23,16 +23,22 @@ HPES = Path(sys.executable).with_name("hpes")
 
 SPACE = {"x": {"low": -1.0, "high": 1.0}, "n": {"low": 1, "high": 9}}
 
-# A noisy bowl. Files in the folder make a run wait or sleep without changing its result.
-BOWL = """
-noise = random.Random(seed).gauss(0, 0.01)
+# A noisy bowl. It is plain arithmetic, so its runs are spared a fork each.
+PLAIN_BOWL = """
+noise = (seed * 0.6180339887 % 1 - 0.5) / 30
+return {"loss": (params["x"] - 0.3) ** 2 + abs(params["n"] - 4) / 10 + noise, "curve": [1, noise]}
+"""
+
+# The same, but files in the folder make a run wait or sleep.
+BOWL = (
+    """
 Path(f"started-{os.getppid()}").touch()
 while Path("hold").exists():
     time.sleep(0.01)
 if Path("slow").exists():
-    time.sleep(0.05)
-return {"loss": (params["x"] - 0.3) ** 2 + abs(params["n"] - 4) / 10 + noise, "curve": [1, noise]}
-"""
+    time.sleep(0.05)"""
+    + PLAIN_BOWL
+)
 
 
 def wait_until(condition, seconds=120):
@@ -95,7 +101,7 @@ class Lab:
         self.folder, self._capsys = folder, capsys
         self.processes = []
 
-    def model(self, body=BOWL, name="model"):
+    def model(self, body=PLAIN_BOWL, name="model"):
         imports = "import os, random, sys, time\nfrom pathlib import Path\nimport hpes\n"
         function = "def objective(params, seed):\n" + textwrap.indent(textwrap.dedent(body), "    ")
         (self.folder / f"{name}.py").write_text(imports + function)

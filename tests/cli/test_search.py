@@ -148,6 +148,7 @@ def test_runs_that_failed_for_an_outside_reason_can_be_retried(lab):
 
 
 def test_a_time_budget_ends_a_search_that_is_a_prefix_of_the_longer_one(lab):
+    lab.model(BOWL)
     lab.config(**TPE)
     (lab.folder / "slow").touch()
     lab.search("--time-budget", "1s", "--trials", 100_000)

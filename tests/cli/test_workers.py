@@ -22,6 +22,11 @@ def jobs(store):
     return store.jobs(store.header("bowl"))
 
 
+@pytest.fixture(autouse=True)
+def model_that_can_be_held(lab):
+    lab.model(BOWL)
+
+
 @pytest.fixture
 def sqlite(lab):
     with open_store() as store:
@@ -109,7 +114,7 @@ def test_a_worker_runs_only_the_code_that_it_was_given(lab, sqlite):
     assert "model.py has changed in objective" in lab.hpes("status").out
     assert lab.counts() == {"queued": 6} and not lab.started_runners()
 
-    lab.model()
+    lab.model(BOWL)
     header = sqlite.header("bowl")
     sqlite.save(replace(header, code=header.code | {"nengo": "3.2.0"}), sqlite.driver(header).id)
     assert "nengo is 3.2.0 in the study" in lab.hpes(*brief, *OWN).err
