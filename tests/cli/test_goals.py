@@ -10,7 +10,7 @@ from harness import essence
 
 RESCORE = {"top": 2, "rerank_seeds": 2, "final_seeds": 4}
 TRADE_OFF = """
-error = 1 / params["n"] + random.Random(seed).uniform(0, 0.001)
+error = 1 / params["n"] + seed * 0.6180339887 % 1 / 1000
 return {"error": error, "accuracy": 1 - error, "neurons": 10 * params["n"]}
 """
 

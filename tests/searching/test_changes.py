@@ -13,7 +13,8 @@ READ = "float(Path(NAME).read_text()) * params['x']"
 SEARCH = """
 import hpes
 def objective(params, seed): return abs(params["x"] - target())
-hpes.search(objective, {"x": {"low": 0.0, "high": HIGH}}, trials=6, jobs=1, rescore=False)
+space = {"x": {"low": 0.0, "high": HIGH}}
+hpes.search(objective, space, sampler="random", trials=6, jobs=1, rescore=False)
 """
 
 

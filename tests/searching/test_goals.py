@@ -3,7 +3,7 @@
 from harness import essence
 
 RULES = """
-noise = random.Random(seed).gauss(0, 0.01)
+noise = (seed * 0.6180339887 % 1 - 0.5) / 30
 error = 1 / params["n"] + abs(params.get("ratio", 0) - 0.7) + noise
 return {"error": error, "size": params["n"], "spikes": params["n"] * (1 + 5 * noise)}
 """
