@@ -111,6 +111,38 @@ def test_a_node_can_make_a_lesion_during_a_run():
     assert_acts_as_on_nengo(make, script)
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_a_node_that_clips_learned_weights_acts_in_the_same_step(form):
+    def make():
+        model = learning_network(form)
+        with model.network:
+            nengo.Node(lambda t: model.clip(), size_out=0)
+        model.clip = lambda: None
+        return model
+
+    def script(sim, model):
+        weights = unlocked(sim, model.learned, "weights")
+        sim.run(0.02)
+        limit = np.quantile(abs(weights), 0.3)
+        model.clip = lambda: np.clip(weights, -limit, limit, out=weights)
+        sim.run(0.08)
+
+    assert_acts_as_on_nengo(make, script)
+
+
+def test_what_cannot_be_done_as_on_nengo_is_refused():
+    with nengo.Network(seed=0) as network:
+        pre, post = nengo.Ensemble(20, 1), nengo.Node(size_in=1)
+        rule = nengo.Connection(pre, post, learning_rule_type=nengo.RLS()).learning_rule
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        inverse = sim.model.sig[rule]["inv_gamma"]
+        assert sim.signals.get(inverse).shape == (20, 20)
+        with pytest.raises(SignalError, match="must stay symmetric"):
+            sim.signals[inverse] = np.tri(20) * 1e-12
+        with pytest.raises(SignalError, match="cannot be listed"):
+            sim.signals.items()
+
+
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.filterwarnings("ignore:overflow encountered in exp")
 def test_every_weight_encoder_and_bias_of_any_network_can_be_changed(seed):

@@ -85,7 +85,10 @@ class _Batch(NDArrayOperatorsMixin):
         if ufunc.signature:
             return _dot(*inputs) if ufunc is np.matmul else _refuse()
         rank = max(map(_rank, inputs))
-        return _Batch(ufunc(*[_with_rank(each, rank) for each in inputs]))
+        operands = [_with_rank(each, rank) for each in inputs]
+        if ufunc is np.power and np.result_type(operands[0]).kind == "b":
+            _refuse()  # `**` gives a plain array of them another type
+        return _Batch(ufunc(*operands))
 
     def __getitem__(self, index: Any) -> _Batch:
         return _Batch(self._values[:, index]) if type(index) in (int, slice) else _refuse()
@@ -159,12 +162,16 @@ def _isolated(value: Any) -> Any:
 
 
 def _checked(code: CodeType) -> CodeType:
-    if _FORBIDDEN.intersection(code.co_code[::2]) or any("__" in name for name in code.co_names):
+    if _FORBIDDEN.intersection(code.co_code[::2]) or any(map(_leads_out, code.co_names)):
         _refuse()
     for constant in code.co_consts:
         if type(constant) is CodeType:
             _checked(constant)
     return code.replace()  # code of its own, since the interpreter specialises it for its globals
+
+
+def _leads_out(name: str) -> bool:
+    return "__" in name or name == "base"  # that of a read-only view can be written to
 
 
 class _Globals(dict[str, Any]):

@@ -24,6 +24,12 @@ _CURVES = {
 }
 """By the method that computes them."""
 
+_PARAMETERS = (
+    *("amplitude", "tau_rc", "tau_ref"),
+    *("tau_recovery", "coupling", "reset_recovery", "reset_voltage"),
+)
+"""A subclass may give each neuron its own, which the kernels cannot take."""
+
 
 class Curve:
     """A neuron type's rate as a function of its current, with no state and no chance in it."""
@@ -45,7 +51,8 @@ class Curve:
             return cls.of(neuron_type.base_type)
         if method in ("NeuronType.rates", "Izhikevich.rates"):
             method = _nengos(neuron_type.step)
-        if method in _CURVES and _nengos(neuron_type.current):
+        is_uniform = not any(np.ndim(getattr(neuron_type, name, 0)) for name in _PARAMETERS)
+        if method in _CURVES and _nengos(neuron_type.current) and is_uniform:
             return cls(neuron_type, _CURVES[method])
         return None
 

@@ -31,6 +31,8 @@ class Feed:
 
     def __init__(self, process: Any, size: int, dt: float) -> None:
         self.process, self.size, self.dt = process, size, dt
+        self.is_fixed = type(process) is not PresentInput
+        """If not, the user may change its values between runs, so none are computed beyond one."""
         self.table = Block(size)
         self.span = Block.standalone(2, np.int64)
         self._span = self.span.values.data

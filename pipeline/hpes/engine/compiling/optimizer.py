@@ -2,9 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import groupby
+
+from nengo.builder.operator import SimPyFunc
 
 from hpes.engine.compiling.instructions import Block, Call, Instruction, PythonCall, Scatter, Slice
 from hpes.engine.kernels import vectors
+
+
+def is_barrier(instruction: Instruction) -> bool:
+    """A node with no input or output exists for its side effects, such as to change weights.
+
+    Nothing is moved past it, so that it acts on the same step as in Nengo.
+    """
+    owner = instruction.owner if type(instruction) is PythonCall else None
+    return isinstance(owner, SimPyFunc) and owner.x is None and owner.output is None
 
 
 def carried_blocks(step: Iterable[Instruction]) -> set[Block]:
@@ -25,7 +37,9 @@ def propagate_copies(step: list[Instruction], zeros: Block) -> None:
     copies: dict[Block, list[Block]] = defaultdict(list)
     copied = origin.keys()
     for index, instruction in enumerate(step):
-        if type(instruction) is Scatter:
+        if is_barrier(instruction):
+            origin.clear()
+        elif type(instruction) is Scatter:
             source, target = instruction.reads
             instruction.reads[0] = origin.get(source, source)
             if origin.get(target) is zeros and instruction.targets == range(target.size):
@@ -98,6 +112,10 @@ def schedule(step: list[Instruction]) -> list[Instruction]:
     Instructions that can later be merged into one are put side by side. The others go depth first,
     so that a value is used while it is still in the cache.
     """
+    return [each for _, part in groupby(step, is_barrier) for each in _scheduled(list(part))]
+
+
+def _scheduled(step: list[Instruction]) -> list[Instruction]:
     followers: list[list[int]] = [[] for _ in step]
     waiting = []
     for index, before in enumerate(predecessors(step)):

@@ -29,8 +29,9 @@ lazy from hpes.engine.kernels.jit.native import (
     integers_at,
 )
 
-CONSTANTS = float, np.float64, int, list, tuple, np.ndarray, np.dtype(float), KeyboardInterrupt
-FLOAT, NUMPY_FLOAT, INT, LIST, TUPLE, ARRAY, FLOAT64, INTERRUPT = range(len(CONSTANTS))
+_NUMBERS = float, np.float64, int, bool, np.bool_, np.int64, np.int32, np.float32
+CONSTANTS = *_NUMBERS, list, tuple, np.ndarray, np.dtype(float), KeyboardInterrupt
+LIST, TUPLE, ARRAY, FLOAT64, INTERRUPT = range(len(_NUMBERS), len(CONSTANTS))
 
 # The slots of `call`. Those that a function has no use for are 0.
 (
@@ -106,10 +107,10 @@ def _stage(call: In, value: int, constants: In) -> bool:
     staged, n, kind = doubles_at(call[STAGED]), call[N_OUTPUTS], _type(value)
     if kind == constants[ARRAY]:
         fields = integers_at(value + ARRAY_FIELDS)
-        is_vector = fields[1] & 0xFFFFFFFF == 1 and fields[5] == constants[FLOAT64]
-        if not is_vector or integers_at(fields[2])[0] != n:
+        rank = fields[1] & 0xFFFFFFFF
+        if fields[5] != constants[FLOAT64] or rank > 1 or (rank and integers_at(fields[2])[0] != n):
             return False
-        data, stride = fields[0], integers_at(fields[3])[0]
+        data, stride = fields[0], integers_at(fields[3])[0] if rank else 0
         for j in range(n):
             staged[j] = doubles_at(data + j * stride)[0]
     elif kind == constants[LIST] or kind == constants[TUPLE]:
@@ -129,8 +130,10 @@ def _stage(call: In, value: int, constants: In) -> bool:
 @inline
 def _number(value: int, constants: In) -> float:
     """NaN for anything else."""
-    kind = _type(value)
-    if kind != constants[FLOAT] and kind != constants[NUMPY_FLOAT] and kind != constants[INT]:
+    kind, index = _type(value), 0
+    while index < LIST and kind != constants[index]:
+        index += 1
+    if index == LIST:
         return math.nan
     number = PyFloat_AsDouble(value)
     if number == -1 and PyErr_Occurred():

@@ -102,3 +102,7 @@ class Data(SimulationData):
         if key in self.recordings:
             return self.recordings[key].samples()
         return super().__getitem__(key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is Nengo's own kind, which needs no simulator."""
+        return SimulationData, (dict(self.raw) | {probe: self[probe] for probe in self.recordings},)

@@ -83,6 +83,9 @@ def function_step(op: SimPyFunc, signals: Any) -> Step:
 
 
 def _store_checked(function: Any, output: np.ndarray, value: Any) -> None:
+    if type(value) is np.ndarray and value.dtype.kind in "biu" and value.shape == output.shape:
+        output[...] = value  # whole numbers are always finite
+        return
     try:
         if isinstance(value, str):  # NumPy would parse it
             raise TypeError

@@ -146,7 +146,8 @@ class Runner:
     def _prepare(self, left: int) -> None:
         started, program, now = perf_counter(), self.program, self.n_steps
         # Those who step one at a time get ever more at once.
-        rooms = [feed.fill(now + 1, max(left, now, 16)) for feed in program.feeds]
+        ahead = max(left, now, 16)
+        rooms = [feed.fill(now + 1, ahead if feed.is_fixed else left) for feed in program.feeds]
         rooms += [recording.reserve(left) for recording in program.recordings.values()]
         self.control[DONE] = now
         self.control[READY] = min([2**62, *rooms])

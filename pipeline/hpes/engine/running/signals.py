@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -122,6 +122,17 @@ class Signals(LiveSignals):
                 self._mirrors[signal].refresh()
         else:
             super().__setitem__(signal, values)
+
+    def get(self, signal: Signal, default: Any = None) -> Any:
+        return self[signal] if signal in self else default  # noqa: SIM401
+
+    def __iter__(self) -> NoReturn:
+        raise SignalError(
+            "Signals cannot be listed, since many are optimised away. Look one up through "
+            "sim.model.sig, or keep the whole state with sim.save_checkpoint."
+        )
+
+    items = keys = values = __iter__
 
     def sync(self) -> None:
         """Passes the user's writes on to the kernels, and what was learned on to the user."""

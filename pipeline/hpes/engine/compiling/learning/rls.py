@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from nengo.builder.learning_rules import SimRLS
 from nengo.builder.probe import SimProbe
+from nengo.exceptions import SignalError
 
 from hpes.engine.compiling.context import Context, NoKernelError, is_whole
 from hpes.engine.compiling.instructions import Block
@@ -24,7 +25,10 @@ class SymmetricMatrix:
         return np.triu(values) + np.triu(values, 1).T
 
     def write(self, values: Any) -> None:
-        self.block.values.reshape(self.n, self.n)[...] = values
+        matrix = np.broadcast_to(values, (self.n, self.n))
+        if not np.allclose(matrix, matrix.T, atol=0, equal_nan=True):
+            raise SignalError("RLS keeps half of inv_gamma, so it must stay symmetric")
+        self.block.values.reshape(self.n, self.n)[...] = matrix
 
     def lower_sample(self, log: Block) -> None:
         self.context.emit(probes.sample_symmetric, log, self.block, self.n)
