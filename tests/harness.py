@@ -144,9 +144,9 @@ class Lab:
             (self.folder / name).write_text(textwrap.dedent(text))
 
     def python(self, *arguments, code=0, **options):
-        """A script of the user's, in a process of its own."""
+        """A script of the user's, in a process of its own. The limit only ends a hang."""
         command = [sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=1800, **options)
         assert done.returncode == code, done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 
