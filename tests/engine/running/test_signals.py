@@ -130,7 +130,7 @@ def test_a_node_that_clips_learned_weights_acts_in_the_same_step(form):
     assert_acts_as_on_nengo(make, script)
 
 
-def test_what_cannot_be_done_as_on_nengo_is_refused():
+def test_signals_can_be_listed_and_half_a_symmetric_one_cannot_be_changed():
     with nengo.Network(seed=0) as network:
         pre, post = nengo.Ensemble(20, 1), nengo.Node(size_in=1)
         rule = nengo.Connection(pre, post, learning_rule_type=nengo.RLS()).learning_rule
@@ -139,8 +139,8 @@ def test_what_cannot_be_done_as_on_nengo_is_refused():
         assert sim.signals.get(inverse).shape == (20, 20)
         with pytest.raises(SignalError, match="must stay symmetric"):
             sim.signals[inverse] = np.tri(20) * 1e-12
-        with pytest.raises(SignalError, match="cannot be listed"):
-            sim.signals.items()
+        listed = dict(sim.signals.items())
+        assert len(listed) == len(sim.signals) and listed[inverse].shape == (20, 20)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -65,3 +65,14 @@ def test_a_neuron_type_may_give_each_neuron_its_own_amplitude():
         probe = nengo.Probe(nengo.Ensemble(20, 1, neuron_type=Varied(np.linspace(1, 2, 20))))
     theirs, ours = on_both(network, lambda sim: sim.run_steps(3))
     np.testing.assert_allclose(ours[probe], theirs[probe], atol=1e-9)
+
+
+@pytest.mark.parametrize("bits", ["16", "32"])
+def test_built_arrays_and_probes_follow_nengos_precision(monkeypatch, bits):
+    with nengo.Network(seed=0) as network:
+        probe = nengo.Probe(ensemble := nengo.Ensemble(10, 2))
+    monkeypatch.setitem(nengo.rc["precision"], "bits", bits)
+    with hpes.Simulator(network, progress_bar=False) as sim:
+        sim.step()
+    built = [each for each in sim.data[ensemble] if isinstance(each, np.ndarray)]
+    assert {each.dtype.name for each in [*built, sim.data[probe]]} == {f"float{bits}"}

@@ -1,8 +1,8 @@
 """`sim.signals`: the current values of Nengo's signals, wherever the engine keeps them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -123,16 +123,19 @@ class Signals(LiveSignals):
         else:
             super().__setitem__(signal, values)
 
-    def get(self, signal: Signal, default: Any = None) -> Any:
-        return self[signal] if signal in self else default  # noqa: SIM401
+    def __iter__(self) -> Iterator[Signal]:
+        """The whole signals that have not been optimised away."""
+        context = self._context
+        for signal in [each for each, users in context.users.items() if users]:
+            is_kept = context.blocks.get(signal) in self._current or signal in context.learned
+            if is_kept or context.is_constant(signal):
+                yield signal
 
-    def __iter__(self) -> NoReturn:
-        raise SignalError(
-            "Signals cannot be listed, since many are optimised away. Look one up through "
-            "sim.model.sig, or keep the whole state with sim.save_checkpoint."
-        )
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
-    items = keys = values = __iter__
+    # Those of `dict` would look at its own entries, of which there are none.
+    get, items, keys, values = Mapping.get, Mapping.items, Mapping.keys, Mapping.values
 
     def sync(self) -> None:
         """Passes the user's writes on to the kernels, and what was learned on to the user."""
