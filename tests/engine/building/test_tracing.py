@@ -145,6 +145,8 @@ def test_a_function_with_state_or_chance_is_left_untouched(capsys):
         lambda x: x if noisy is noisy else -x,
         lambda x: x if isinstance(x, np.ndarray) else -x,
         lambda x: np.add(x, 1, out=total),
+        lambda x: total.base.fill(1) or x,
+        lambda x: (x > 0) ** 2 * 100 * 2,  # which overflows in a plain call
         lambda x: drawn(x),
         lambda x: np.log(x),  # which warns
         lambda x: None,
