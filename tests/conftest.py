@@ -1,7 +1,7 @@
 import nengo
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["harness", "servers"]
+pytest_plugins = ["harness", "process_settings", "servers"]
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

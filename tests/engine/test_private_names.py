@@ -26,12 +26,12 @@ def test_an_arrays_fields_are_where_kernels_read_them():
 
 
 def test_strict_errors_are_nengos_on_top_of_the_users():
-    errors = internals.StrictErrors()
     for over in "raise", "ignore":
         with np.errstate(all="warn", over=over):
-            outside, token = np.geterr(), errors.enter()
+            outside, state = np.geterr(), internals.get_error_state()
+            internals.set_error_state(internals.strict_error_state())
             assert np.geterr() == outside | {"invalid": "raise", "divide": "ignore"}
-            errors.exit(token)
+            internals.set_error_state(state)
             assert np.geterr() == outside
 
 

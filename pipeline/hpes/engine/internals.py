@@ -4,7 +4,6 @@ Numba's are in `kernels.jit`, and those of Nengo's builder in `building.internal
 """
 
 import _signal  # type: ignore[import-not-found]
-from contextvars import Token
 from typing import Any
 
 import numpy as np
@@ -16,19 +15,13 @@ get_signal_handler, set_signal_handler = _signal.getsignal, _signal.signal
 ARRAY_FIELDS = object.__basicsize__
 """Where an array's C struct has `data`, `nd`, `dimensions`, `strides`, `base` and `descr`."""
 
+get_error_state, set_error_state = _extobj_contextvar.get, _extobj_contextvar.set
+"""All that `np.errstate` changes, as one object. Setting it takes a fifth of the time."""
 
-class StrictErrors:
-    """Nengo's `np.errstate(invalid="raise", divide="ignore")`, at a fifth of the cost."""
 
-    def __init__(self) -> None:
-        self._outside: Any = None
-        self._inside: Any = None
-        self.exit = _extobj_contextvar.reset
-
-    def enter(self) -> Token[Any]:
-        if (outside := _extobj_contextvar.get()) is not self._outside:
-            self._outside, self._inside = outside, _make_extobj(invalid="raise", divide="ignore")
-        return _extobj_contextvar.set(self._inside)
+def strict_error_state() -> Any:
+    """The present state, with the changes that Nengo makes for a step."""
+    return _make_extobj(invalid="raise", divide="ignore")
 
 
 def uniform_source(rng: np.random.RandomState) -> tuple[int, int]:

@@ -35,8 +35,8 @@ _CLOSED = "Simulator cannot run because it is closed."
 def _collector_paused() -> Iterator[None]:
     """Nearly all that a build makes is kept, and Python would search it for garbage many times."""
     was_enabled = gc.isenabled()
-    gc.disable()
     try:
+        gc.disable()
         yield
     finally:
         if was_enabled:

@@ -81,7 +81,8 @@ def _holding_signals() -> Iterator[None]:
     try:
         yield
     finally:
-        for number, handler in zip(handled, handlers, strict=True):
+        # Ctrl-C last: a program may live on after it, and needs the other handlers back.
+        for number, handler in reversed(list(zip(handled, handlers, strict=True))):
             signal.signal(number, handler)
         for each in held:
             signal.raise_signal(each)

@@ -1,7 +1,8 @@
-"""No interrupt, wherever it lands, alters what a run records."""
+"""No interrupt, wherever it lands, alters what a run records or what the process does next."""
 
 import signal
 import sys
+import threading
 from collections import Counter
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ import pytest
 
 import hpes
 from learning_network import learning_network
+from process_settings import process_settings
 
 STEPS = 70
 
@@ -70,7 +72,7 @@ def timeout():
 @pytest.mark.parametrize("interrupt", [ctrl_c, timeout])
 @pytest.mark.parametrize("has_node", [False, True])
 def test_an_interrupt_at_any_line_changes_no_record(has_node, interrupt):
-    calls = []
+    calls, settings = [], process_settings()
     with simulator(calls if has_node else None) as sim:
         with tracing({}) as visits:
             expected = finish(sim)
@@ -84,11 +86,33 @@ def test_an_interrupt_at_any_line_changes_no_record(has_node, interrupt):
                     finish(sim)
             except KeyboardInterrupt:
                 interrupted += 1
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            assert process_settings() == settings, place
             assert len(sim.data[sim.model.probes[0]]) == sim.n_steps
             for found, wanted in zip(finish(sim), expected, strict=True):
                 np.testing.assert_array_equal(found, wanted, err_msg=str(place))
     assert interrupted > 100
+
+
+@pytest.mark.parametrize("interrupt", [ctrl_c, timeout])
+def test_an_interrupt_at_any_line_leaves_no_thread_running(interrupt, monkeypatch):
+    monkeypatch.setattr("hpes.engine.running.runner.SHORTEST_TEAM_RUN_NS", 0)
+    with nengo.Network(seed=0) as network:
+        nengo.Probe(nengo.networks.EnsembleArray(400, 80, n_eval_points=20).output)
+    with hpes.Simulator(network, progress_bar=False, threads=2) as sim:
+        with tracing({}) as visits:
+            sim.run_steps(5)
+        assert any(file.endswith("team.py") for file, _ in visits)
+        tracebacks = []  # a notebook keeps them, so nothing is left to the collector
+        for line in visits:
+            try:
+                with tracing({(line, visits[line]): interrupt}):
+                    sim.run_steps(5)
+            except KeyboardInterrupt as error:
+                tracebacks.append(error)
+            for helper in (each for each in threading.enumerate() if each.name == "hpes"):
+                helper.join(60)
+                assert not helper.is_alive(), line
+    assert len(tracebacks) > 30
 
 
 def test_ctrl_c_lets_a_node_finish_and_a_second_one_does_not():

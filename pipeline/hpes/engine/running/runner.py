@@ -10,12 +10,19 @@ import numpy as np
 from nengo.exceptions import SimulationError
 
 from hpes.engine.compiling.instructions import Block
-from hpes.engine.internals import StrictErrors, get_signal_handler, set_signal_handler
+from hpes.engine.internals import (
+    get_error_state,
+    get_signal_handler,
+    set_error_state,
+    set_signal_handler,
+    strict_error_state,
+)
 from hpes.engine.kernels import loop
 from hpes.engine.kernels.loop import DONE, IS_SUSPECT, LEFT, NEXT_ROW, READY, RUNNING, STOP, SYNC
 from hpes.engine.running.divergence import refuse_divergence
 from hpes.engine.running.program import Program
 from hpes.engine.running.signals import Signals
+from hpes.engine.running.team import Team
 
 SLICE_NS = 50_000_000
 SHORTEST_TEAM_RUN_NS = 2_000_000
@@ -32,7 +39,7 @@ class Runner:
         self._clock = program.context.clock.values.data
         self.signals = Signals(program.context, program.lasting, self._set_syncing)
         self._sync, self._on_interrupt = self.signals.sync, self._hold_interrupt
-        self._errors = StrictErrors()
+        self._users_errors, self._strict_errors = get_error_state(), strict_error_state()
         self._calls_python = bool(program.python_rows)
         table, variables = program.table, program.arena.variables
         costs = Block.standalone(2 * len(table.calls), np.int64).values
@@ -69,8 +76,7 @@ class Runner:
             self.refuse_reentry()
         control[LEFT] = steps
         if self._team and self._is_long(steps):
-            with self._team.assisting():
-                self._run_guarded(report)
+            self._run_guarded(report, self._team)
         elif self._calls_python or control[SYNC] or report or steps > control[READY]:
             self._run_guarded(report)
         else:  # nothing but compiled code, which no interrupt can cut short
@@ -97,16 +103,43 @@ class Runner:
         if self.control[RUNNING]:
             raise SimulationError("A node cannot run, reset or save the simulator that calls it")
 
-    def _run_guarded(self, report: Callable[[int], None] | None) -> None:
+    def _run_guarded(self, report: Callable[[int], None] | None, team: Team | None = None) -> None:
         """Holds Ctrl-C back until the end of a step, so that no user's function is cut short."""
-        control, errors = self.control, self._errors.enter()
-        self._handler = handler = get_signal_handler(SIGINT)
+        if (errors := get_error_state()) is not self._users_errors:
+            self._users_errors, self._strict_errors = errors, strict_error_state()
+        self._handler = get_signal_handler(SIGINT)
         try:
-            try:
-                if callable(handler):
-                    set_signal_handler(SIGINT, self._on_interrupt)
+            self._take_over(team)
+            self._run_slices(report)
+            self._hand_back(team)
+        except BaseException:  # unlike `finally`, this also covers an interrupt while handing back
+            self._hand_back(team)
+            raise
+        finally:
+            if self.control[STOP]:
+                self._pass_interrupt_on()
+
+    def _take_over(self, team: Team | None) -> None:
+        if callable(self._handler):
+            try:  # noqa: SIM105 (`suppress` takes longer than a small model's step)
+                set_signal_handler(SIGINT, self._on_interrupt)
             except ValueError:  # only the main thread handles signals
-                handler = None
+                pass
+        set_error_state(self._strict_errors)
+        if team:
+            team.summon()
+
+    def _hand_back(self, team: Team | None) -> None:
+        """Undoes `_take_over`, however far that got, and may be repeated."""
+        if team:
+            team.dismiss()
+        set_error_state(self._users_errors)
+        if get_signal_handler(SIGINT) is self._on_interrupt:
+            set_signal_handler(SIGINT, self._handler)
+
+    def _run_slices(self, report: Callable[[int], None] | None) -> None:
+        control = self.control
+        try:
             if control[SYNC]:
                 self._sync()
             while True:
@@ -123,15 +156,8 @@ class Runner:
                 if report:
                     report(left - control[LEFT])
         finally:
-            try:
-                if control[SYNC]:
-                    self._sync()
-            finally:
-                self._errors.exit(errors)
-                if handler is not None and get_signal_handler(SIGINT) is self._on_interrupt:
-                    set_signal_handler(SIGINT, handler)
-                if control[STOP]:
-                    self._pass_interrupt_on()
+            if control[SYNC]:
+                self._sync()
 
     def _hold_interrupt(self, number: int, frame: Any) -> None:
         if self.control[STOP]:  # a second one: some function may never return

@@ -1,7 +1,5 @@
 """The threads that share a large model's step. None outlives a run, so a fork loses nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from threading import Thread
 
 import numpy as np
@@ -24,6 +22,7 @@ class Team:
         shared = [phase for phase in phases if len(phase) > 1]
         self.size = min(threads, max(map(len, shared)))
         self._state = Block.standalone(loop.TEAM_SLOTS, np.int64)
+        self._helpers: list[Thread] = []
 
         # The layouts are those that `loop._take_tasks` describes.
         tasks = [(0, task.start, task.stop) for phase in shared for task in phase]
@@ -42,18 +41,16 @@ class Team:
         )
         self.rows = Block.standalone(rows.size, np.int64, rows)
 
-    @contextmanager
-    def assisting(self) -> Iterator[None]:
-        state, helpers = self._state.values, []
-        state[loop.DISMISSED] = 0
-        try:
-            for index in range(1, self.size):
-                arguments = state, self._plan.values, index / self.size
-                helper = Thread(target=loop.assist, args=arguments, name="hpes", daemon=True)
-                helper.start()
-                helpers.append(helper)
-            yield
-        finally:
-            state[loop.DISMISSED] = 1
-            for helper in helpers:
-                helper.join()
+    def summon(self) -> None:
+        self._state.values[loop.DISMISSED] = 0
+        for index in range(1, self.size):
+            arguments = self._state.values, self._plan.values, index / self.size
+            helper = Thread(target=loop.assist, args=arguments, name="hpes", daemon=True)
+            helper.start()
+            self._helpers.append(helper)
+
+    def dismiss(self) -> None:
+        self._state.values[loop.DISMISSED] = 1
+        for helper in self._helpers:
+            helper.join()
+        self._helpers.clear()
